@@ -1,0 +1,1 @@
+"""The maths on arrays. Nothing here knows of files, HTTP or processes."""

@@ -1,0 +1,53 @@
+"""What can go wrong, in the user's terms. The API maps each kind to an HTTP status."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+class OddsmithError(Exception):
+    """A failure with a stable `code`, and a `detail` that gives the cause and the cure."""
+
+    def __init__(
+        self, code: str, detail: str, line: int | None = None, column: str | None = None
+    ) -> None:
+        super().__init__(code, detail, line, column)
+        self.code = code
+        self.detail = detail
+        self.line = line
+        self.column = column
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class InvalidError(OddsmithError):
+    """The data or the options are wrong."""
+
+
+class TooLargeError(OddsmithError):
+    """The request is larger than the service takes."""
+
+
+class NotFoundError(OddsmithError):
+    """No such model or alias."""
+
+
+class ConflictError(OddsmithError):
+    """The model is not in a state that allows this."""
+
+
+def quote(text: object) -> str:
+    """A user's text for a message: quoted, escaped, and short whatever they sent."""
+    whole = str(text)
+    return repr(whole if len(whole) <= 60 else whole[:57] + "...")
+
+
+def quote_some(texts: Iterable[object], most: int = 5) -> str:
+    """The first few of a user's texts for a message."""
+    shown = [quote(text) for text in islice(texts, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def count(number: int, noun: str) -> str:
+    """`1 row` or `2,500 rows`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

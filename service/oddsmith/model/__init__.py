@@ -1,0 +1,1 @@
+"""The fitted model: scoring, evaluation and the .npz format."""

@@ -1,0 +1,186 @@
+"""The options of the data routes: query parameters, form fields or top-level JSON keys."""
+
+import codecs
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from oddsmith.limits import MAX_DEGREE, MAX_ITERATIONS
+from oddsmith.schemas.names import AliasName
+
+Task = Literal["classification", "regression"]
+
+_DELIMITER_NAMES = {
+    "comma": ",",
+    "semicolon": ";",
+    "tab": "\t",
+    "\\t": "\t",
+    "bar": "|",
+    "pipe": "|",
+    "space": " ",
+}
+
+
+def _spelt(value: Any) -> Any:
+    """JSON may give a class or a position as a number or a boolean, where a query gives text."""
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Text = Annotated[str, BeforeValidator(_spelt)]
+Texts = Annotated[list[Text], BeforeValidator(_listed)]
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class ReadOptions(BaseModel):
+    """How to read a file. What is left out is worked out from the file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    delimiter: Literal[",", ";", "\t", "|", " "] | None = Field(
+        None,
+        description="The separator, or its name: `comma`, `semicolon`, `tab`, `bar` or `space`.",
+    )
+    header: bool | None = Field(None, description="Whether the first row names the columns.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    thousands: Literal[",", ".", " ", "'"] | None = Field(
+        None, description="The mark between groups of digits."
+    )
+    skip_rows: int | None = Field(
+        None, ge=0, description="How many lines to pass over at the top of the file."
+    )
+    missing: Texts | None = Field(
+        None,
+        description="The spellings of a missing value, in place of the usual ones; "
+        "comma-separated or repeated. A blank is always missing.",
+    )
+    encoding: str | None = Field(
+        None, description="The text encoding. Default: the Content-Type's charset, or UTF-8."
+    )
+
+    @field_validator("delimiter", mode="before")
+    @classmethod
+    def _named_delimiter(cls, value: Any) -> Any:
+        return _DELIMITER_NAMES.get(value.lower(), value) if isinstance(value, str) else value
+
+    @field_validator("encoding")
+    @classmethod
+    def _text_encoding(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        try:
+            "a".encode(name)
+        except (LookupError, ValueError):
+            raise ValueError("not a text encoding; try utf-8, utf-16, cp1252 or gbk") from None
+        return codecs.lookup(name).name
+
+    @model_validator(mode="after")
+    def _distinct_marks(self) -> Self:
+        if self.thousands is not None and self.thousands == self.decimal:
+            raise ValueError("`decimal` and `thousands` must differ")
+        return self
+
+
+class TrainOptions(ReadOptions):
+    """What to fit. The objective is `weighted mean loss + l2/2 * |w|^2`."""
+
+    label: Text | None = Field(
+        None, description="The label's column: a name, a position from 1, or `last`. Default: 1."
+    )
+    task: Task = Field("classification", description="`regression` is least squares.")
+    loss: Literal["log", "squared"] | None = Field(
+        None,
+        description="Default: `log`, or `squared` for regression. In classification, `squared` is "
+        "squared error on the sigmoid, which is not convex.",
+    )
+    solver: Literal["auto", "gd", "lbfgs", "newton"] = Field(
+        "auto", description="`gd` is batch gradient descent; `auto` uses curvature."
+    )
+    learning_rate: float | None = Field(
+        None, gt=0, description="A fixed step on the mean gradient, in place of a line search."
+    )
+    max_iterations: int | None = Field(
+        None, ge=1, le=MAX_ITERATIONS, description="Default: enough to converge."
+    )
+    tolerance: float | None = Field(
+        None,
+        ge=0,
+        description="Stop at this estimated relative distance from the optimal objective; 0 runs "
+        "every iteration. Default: full precision up to 500 weights, then 1e-6.",
+    )
+    init: Literal["zeros", "ones"] = Field("zeros", description="The starting weights.")
+    intercept: bool = Field(True, description="Whether to fit an intercept.")
+    standardize: bool | None = Field(
+        None,
+        description="Penalise, and take fixed steps, on columns of unit variance. Default: true.",
+    )
+    l2: float | None = Field(
+        None, ge=0, le=1e100, description="The ridge penalty. Default: 1/rows, or 0 for regression."
+    )
+    degree: int = Field(
+        1, ge=1, le=MAX_DEGREE, description="Use all products of numeric columns up to this degree."
+    )
+    threshold: Probability | None = Field(
+        None, description="Predict the positive class above this probability. Default: 0.5."
+    )
+    positive_class: Text | None = Field(
+        None, description="Which of two classes is positive. Default: the last in sorted order."
+    )
+    weight: Text | None = Field(
+        None, description="A column of frequencies: a weight of 2 is the row twice."
+    )
+    class_weight: Literal["balanced"] | None = Field(
+        None, description="Give every class the same total weight."
+    )
+    ignore: Texts | None = Field(
+        None, description="Columns to leave out: names or positions, comma-separated or repeated."
+    )
+    categorical: Texts | None = Field(None, description="Columns to treat as categories.")
+    test_fraction: float = Field(
+        0, ge=0, lt=1, description="Hold out this share of the rows, shuffled and stratified."
+    )
+    seed: int = Field(0, ge=0, lt=1 << 63, description="Seeds the choice of held-out rows.")
+    alias: AliasName | None = Field(
+        None, description="Point this alias at the model once it is ready."
+    )
+
+    @model_validator(mode="after")
+    def _options_apply(self) -> Self:
+        if self.learning_rate is not None and self.solver not in ("auto", "gd"):
+            raise ValueError(f"`learning_rate` applies to `solver=gd`, not `solver={self.solver}`")
+        if self.task == "regression":
+            for name in ("threshold", "positive_class", "class_weight"):
+                if getattr(self, name) is not None:
+                    raise ValueError(f"`{name}` does not apply to `task=regression`")
+            if self.loss == "log":
+                raise ValueError("`loss=log` does not apply to `task=regression`")
+        return self
+
+
+class ScoreOptions(ReadOptions):
+    """What `/predict` and `/error-rate` share."""
+
+    model_id: str = Field(description="A model's id, or an alias.")
+    threshold: Probability | None = Field(
+        None, description="Use this threshold in place of the model's."
+    )
+    strict: bool = Field(False, description="Refuse rows that would get a warning.")
+
+
+class PredictOptions(ScoreOptions):
+    """How to predict."""
+
+    keep: Texts | None = Field(
+        None, description="Columns to copy, as written, into a CSV reply (`Accept: text/csv`)."
+    )
+
+
+class ErrorRateOptions(ScoreOptions):
+    """How to measure a model on labelled rows."""
+
+    label: Text | None = Field(
+        None, description="The label's column. Default: the same as in the training file."
+    )

@@ -1,0 +1,152 @@
+"""What the service says about models, predictions and failures."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from oddsmith.schemas.options import Task
+
+Label = int | float | str
+
+
+class Reply(BaseModel):
+    """Replies are immutable, hold finite numbers only, and ignore fields that they do not know."""
+
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, json_schema_serialization_defaults_required=True
+    )
+
+
+class Problem(Reply):
+    """An RFC 9457 problem."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str = Field(description="A stable name for this kind of problem.")
+    detail: str = Field(description="The cause and the cure.")
+    line: int | None = Field(None, description="From 1, counting every line of the file.")
+    column: str | None = None
+
+
+class Notice(Reply):
+    """Something that did not stop the work, but that you should know."""
+
+    code: str
+    message: str
+    column: str | None = None
+    count: int | None = Field(None, description="How many rows it concerns.")
+
+
+class Reading(Reply):
+    """How the training data was read."""
+
+    format: Literal["table", "libsvm", "parquet", "npy", "json"]
+    header: bool = False
+    delimiter: str | None = Field(None, description="A space stands for any run of blanks.")
+    decimal: str | None = None
+    thousands: str | None = None
+    missing: list[str] | None = Field(None, description="The `missing` option, where given.")
+    encoding: str | None = None
+    skipped_lines: int = Field(0, description="Lines above the header or the first row.")
+    first_index: int | None = Field(None, description="LIBSVM: whether indexes start at 0 or 1.")
+
+
+class Column(Reply):
+    """One input of a model."""
+
+    name: str
+    type: Literal["number", "category"]
+    missing: int = Field(0, description="How many training rows had no value.")
+    levels: list[str] | None = Field(None, description="A category's levels, sorted.")
+
+
+class LeftOut(Reply):
+    """A column of the training file that is not an input."""
+
+    name: str
+    reason: Literal["label", "weight", "ignored", "identifier", "empty"]
+
+
+class Training(Reply):
+    """How the fit went."""
+
+    rows: int
+    solver: Literal["gd", "lbfgs", "newton", "direct"]
+    iterations: int
+    converged: bool = Field(description="True only at the optimum.")
+    loss: float = Field(description="The mean loss at the returned weights, without the penalty.")
+    objective: float = Field(description="The loss plus the penalty.")
+    loss_history: list[float] = Field(description="From the start to the end, thinned if long.")
+    loss_history_iterations: list[int] = Field(description="The iteration of each of those losses.")
+    error_rate: float | None
+    read_seconds: float
+    fit_seconds: float
+
+
+class Metrics(Reply):
+    """How well a model does on labelled rows. What is undefined is null."""
+
+    classes: list[Label] | None = None
+    rows: int
+    errors: int | None = None
+    error_rate: float | None = None
+    error_rate_interval: tuple[float, float] | None = Field(None, description="Wilson's, at 95%.")
+    baseline_error_rate: float | None = Field(
+        None, description="That of always naming the commonest class of these rows."
+    )
+    log_loss: float | None = None
+    confusion_matrix: list[list[int]] | None = Field(None, description="True class by row.")
+    precision: float | None = None
+    recall: float | None = None
+    f1: float | None = None
+    auc: float | None = None
+    mse: float | None = None
+    r2: float | None = None
+
+
+class Evaluation(Metrics):
+    """The reply of `/error-rate`."""
+
+    model_id: str
+    warnings: list[Notice]
+
+
+class Prediction(Reply):
+    """The reply of `/predict`. For regression, the class fields are null."""
+
+    model_id: str = Field(description="The real id, never the alias.")
+    classes: list[Label] | None
+    predictions: list[Label]
+    probabilities: list[list[float]] | None = Field(description="A row each, in class order.")
+    warnings: list[Notice]
+
+
+class ModelSummary(Reply):
+    """A model in a list."""
+
+    id: str
+    status: Literal["ready"] = "ready"
+    created_at: datetime
+    task: Task
+    classes: list[Label] | None = Field(None, description="With two: `[negative, positive]`.")
+
+
+class ModelInfo(ModelSummary):
+    """A model. Past 100,000 weights the long lists are null: download the `.npz` for them."""
+
+    options: dict[str, Any] = Field(description="The training options, as resolved.")
+    data_sha256: str
+    service_version: str
+    positive_class: Label | None = None
+    threshold: float | None = None
+    reading: Reading | None = None
+    columns: list[Column] | None = Field(None, description="The inputs, in order.")
+    left_out: list[LeftOut] = []
+    feature_names: list[str] | None = None
+    coefficients: list[list[float]] | None = Field(None, description="In your own units.")
+    intercepts: list[float] | None = None
+    training: Training | None = None
+    validation: Metrics | None = Field(None, description="Measured on the held-out rows.")
+    warnings: list[Notice] = []

@@ -1,0 +1,92 @@
+"""What every reader gives: a table that streams its rows as chunks of NumPy columns.
+
+Columns are counted from 0 in the file's order, and rows from 0 among the data rows.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from oddsmith.core.arrays import Ints, Matrix
+from oddsmith.schemas.replies import Reading
+from oddsmith.tables.numerals import Numerals
+
+
+@dataclass(frozen=True)
+class Words:
+    """A column as text: row `i` holds `levels[codes[i]]`, as written; a blank is ``""``.
+
+    Every level occurs in at least one row.
+    """
+
+    codes: Ints
+    levels: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Strays:
+    """The cells of one column that were asked for as numbers but hold other text, or infinity."""
+
+    column: int
+    count: int
+    first_row: int
+    spellings: tuple[str, ...]
+    """The first few distinct ones in order of appearance: three, where there are so many."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """One or more consecutive rows, with the columns that were asked for, in that order."""
+
+    first_row: int
+    numbers: Matrix
+    """(rows, columns) of float64, which the receiver may change. NaN is missing or stray."""
+    words: tuple[Words, ...] = ()
+    strays: tuple[Strays, ...] = ()
+
+    @property
+    def rows(self) -> int:
+        return int(self.numbers.shape[0])
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a model knows of its training file, so that a file to score is not guessed at anew."""
+
+    reading: Reading
+    names: tuple[str, ...]
+    """Every column of the training file. Without a header: `x1`, `x2`, ... and `label`."""
+    inputs: tuple[int, ...]
+    """Which of them the model takes."""
+    text_columns: frozenset[int]
+    """Which of them held words."""
+
+
+class Table(Protocol):
+    """A file, or JSON rows, whose shape is settled and whose rows are still unread."""
+
+    @property
+    def reading(self) -> Reading:
+        """How it is read."""
+
+    @property
+    def numerals(self) -> Numerals:
+        """How its numbers are spelt."""
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        """The header's cells, trimmed, or None. They may be blank or repeat."""
+
+    @property
+    def text_columns(self) -> frozenset[int]:
+        """The columns that seem to hold words, going by the first rows."""
+
+    def chunks(self, numbers: Sequence[int], words: Sequence[int]) -> Iterator[Chunk]:
+        """Read every row, in flat memory. A column may be in both lists. It may be called again."""
+
+    def line(self, row: int) -> int | None:
+        """The file's line, from 1, on which a row starts. It may be slow: it is for errors."""

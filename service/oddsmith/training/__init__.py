@@ -1,0 +1,1 @@
+"""From a table to a model: read, encode, split, fit, diagnose."""
