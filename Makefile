@@ -1,0 +1,35 @@
+# Each target installs what it needs into .venv, again only when the requirements change.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+REQUIREMENTS := pyproject.toml constraints.txt .venv/created
+
+.PHONY: run test lint
+
+run: .venv/installed
+	$(BIN)/oddsmith serve $(ARGS)
+
+test: .venv/installed-test
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/created:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "oddsmith needs Python 3.11 or later, and '$(PYTHON)' is older or missing." >&2; \
+		echo "Name another one, as in: make $(or $(MAKECMDGOALS),run) PYTHON=python3.11" >&2; \
+		exit 1; }
+	$(PYTHON) -m venv .venv
+	@touch $@
+
+.venv/installed: $(REQUIREMENTS)
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/installed-%: $(REQUIREMENTS)
+	$(INSTALL) --editable '.[$*]'
+	@touch $@ .venv/installed
