@@ -2,12 +2,23 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 USUAL_MISSING = frozenset(
     {"na", "n/a", "#n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "nil", "?", ".", "\\n"}
 )
+
+# Spreadsheets write these two marks in their typographic forms.
+_FORMS = {" ": " \u00a0\u202f", "'": "'\u2019"}
+
+
+def missing_spellings(entries: Iterable[str] | None) -> frozenset[str] | None:
+    """The `missing` option, whose entries may be comma-separated, as `Numerals` takes it."""
+    if entries is None:
+        return None
+    return frozenset(part.strip().lower() for entry in entries for part in entry.split(","))
 
 
 @dataclass(frozen=True)
@@ -18,17 +29,22 @@ class Numerals:
     thousands: str | None = None
     missing: frozenset[str] | None = None
 
+    @property
+    def group_marks(self) -> str:
+        """The characters that may stand between groups of digits."""
+        return _FORMS.get(self.thousands, self.thousands) if self.thousands else ""
+
     @cached_property
     def pattern(self) -> str:
         """A regular expression for one whole number, in syntax that Python and Arrow share."""
         point = re.escape(self.decimal)
         whole = "[0-9]+"
         if self.thousands:
-            mark = f"[{self.thousands}]"
-            whole = f"(?:[0-9]{{1,3}}(?:{mark}[0-9]{{2,3}})*{mark}[0-9]{{3}}|[0-9]+)"
+            mark = f"[{self.group_marks}]"
+            whole = f"(?:[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{2,3}})*{mark}[0-9]{{3}}|[0-9]+)"
         return f"[+-]?(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][+-]?[0-9]+)?"
 
-    @property
+    @cached_property
     def missing_numbers(self) -> frozenset[str]:
         """What stands for a missing value among numbers."""
         return (USUAL_MISSING if self.missing is None else self.missing) | {""}
@@ -38,16 +54,28 @@ class Numerals:
         """What stands for a missing value among words, where `NA` may be a region."""
         return (self.missing or frozenset()) | {""}
 
+    @cached_property
+    def sentinels(self) -> frozenset[float]:
+        """The numbers that `missing` names: -999 is missing also where it is written -999.0."""
+        numbers = (self._number(text) for text in self.missing or ())
+        return frozenset(number for number in numbers if number is not None)
+
     def parse(self, cell: str) -> float | None:
         """The cell's finite number, NaN if it is missing, or None if it is anything else."""
         text = cell.strip()
         if text.lower() in self.missing_numbers:
             return math.nan
+        number = self._number(text)
+        return math.nan if number in self.sentinels else number
+
+    def plain(self, numeral: str) -> str:
+        """A numeral with a decimal point and no thousands separators."""
+        for mark in self.group_marks:
+            numeral = numeral.replace(mark, "")
+        return numeral.replace(self.decimal, ".")
+
+    def _number(self, text: str) -> float | None:
         if not re.fullmatch(self.pattern, text):
             return None
         number = float(self.plain(text))
         return number if math.isfinite(number) else None
-
-    def plain(self, numeral: str) -> str:
-        """A numeral with a decimal point and no thousands separators."""
-        return numeral.replace(self.thousands or " ", "").replace(self.decimal, ".")

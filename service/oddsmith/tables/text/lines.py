@@ -1,0 +1,101 @@
+"""Bytes in any encoding to blocks of whole lines of UTF-8, for every text format."""
+
+import codecs
+import io
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+
+from oddsmith.errors import InvalidError
+from oddsmith.limits import MAX_LINE_BYTES
+
+JOINED_LINES_HINT = "With curl, send the file with `--data-binary`, as `-d` joins its lines."
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole lines of valid UTF-8. Each ends with LF, except perhaps the file's last."""
+
+    first_line: int
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Source:
+    """Text that can be read from its start any number of times."""
+
+    opener: Callable[[], IO[bytes]]
+    encoding: str = "utf-8"
+    block_bytes: int = 1 << 20
+
+    def blocks(self, skip: int = 0) -> Iterator[Block]:
+        """The text after its first `skip` lines."""
+        for block in self._blocks():
+            unwanted = skip + 1 - block.first_line
+            if unwanted <= 0:
+                yield block
+            elif rest := b"".join(block.data.split(b"\n", min(unwanted, 1 << 30))[unwanted:]):
+                yield Block(skip + 1, rest)
+
+    def _blocks(self) -> Iterator[Block]:
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)(), True)
+        line, rest, more = 1, b"", True
+        with self.opener() as stream:
+            while more:
+                raw = stream.read(self.block_bytes)
+                more = bool(raw)
+                data = self._decode(decoder, raw, line)
+                if line == 1 and not rest:
+                    data = data.removeprefix(codecs.BOM_UTF8)
+                first_end = data.find(b"\n")
+                if len(rest) + (len(data) if first_end < 0 else first_end) > MAX_LINE_BYTES:
+                    raise _too_long(line)
+                end = data.rfind(b"\n") + 1
+                if not end:
+                    rest += data
+                    continue
+                yield Block(line, rest + memoryview(data)[:end])
+                line += count_lines(data)
+                rest = data[end:]
+        if rest:
+            yield Block(line, rest)
+
+    def _decode(self, decoder: io.IncrementalNewlineDecoder, raw: bytes, line: int) -> bytes:
+        state = decoder.getstate()
+        try:
+            data = decoder.decode(raw, final=not raw).encode()
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                decoder.setstate(state)
+                good = raw[: max(0, len(raw) - len(error.object) + error.start)]
+                with suppress(UnicodeError):
+                    line += decoder.decode(good, final=True).count("\n")
+            raise self._undecodable(line) from None
+        if b"\0" in data:
+            raise self._undecodable(line + data.count(b"\n", 0, data.index(b"\0")))
+        return data
+
+    def _undecodable(self, line: int) -> InvalidError:
+        return InvalidError(
+            "bad_encoding",
+            f"Line {line:,} is not {self.encoding} text. Save the file as UTF-8 text, or set "
+            "`encoding` to the one it has, such as `cp1252`, `utf-16` or `gbk`.",
+            line,
+        )
+
+
+def count_lines(data: bytes) -> int:
+    """The number of line ends; several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
+def _too_long(line: int) -> InvalidError:
+    return InvalidError(
+        "line_too_long",
+        f"Line {line:,} is longer than the limit of {MAX_LINE_BYTES >> 20} MiB. Put each row on a "
+        f"line of its own. {JOINED_LINES_HINT}",
+        line,
+    )

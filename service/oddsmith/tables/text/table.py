@@ -1,0 +1,81 @@
+"""Delimited text as a `Table`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from oddsmith.core.threads import ordered_map
+from oddsmith.schemas.options import ReadOptions
+from oddsmith.schemas.replies import Reading
+from oddsmith.tables.numerals import Numerals
+from oddsmith.tables.table import Chunk, Known
+from oddsmith.tables.text.cells import Cells, split_columns, split_flat
+from oddsmith.tables.text.layout import Body, find_layout
+from oddsmith.tables.text.lines import Block, Source
+from oddsmith.tables.text.values import read_numbers, read_words
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """A file of delimited text whose layout is settled."""
+
+    body: Body
+    reading: Reading
+    numerals: Numerals
+    width: int
+    names: tuple[str, ...] | None
+    text_columns: frozenset[int]
+
+    def chunks(self, numbers: Sequence[int], words: Sequence[int]) -> Iterator[Chunk]:
+        row = 0
+        for chunk in ordered_map(partial(self._parse, numbers, words), self.body.blocks()):
+            if chunk is not None:
+                strays = (replace(one, first_row=one.first_row + row) for one in chunk.strays)
+                yield replace(chunk, first_row=row, strays=tuple(strays))
+                row += chunk.rows
+
+    def line(self, row: int) -> int | None:
+        for block, _ in self.body.blocks():
+            lines = split_flat(block, self.body.delimiter, self.width).lines
+            if row < len(lines):
+                return int(lines[row])
+            row -= len(lines)
+        return None
+
+    def _parse(
+        self, numbers: Sequence[int], words: Sequence[int], records: tuple[Block, bool]
+    ) -> Chunk | None:
+        cells = self._split(*records, numbers, words)
+        if not cells.rows:
+            return None
+        values, strays = read_numbers(cells, numbers, self.numerals)
+        return Chunk(0, values, tuple(read_words(cells.column(index)) for index in words), strays)
+
+    def _split(
+        self, block: Block, strict: bool, numbers: Sequence[int], words: Sequence[int]
+    ) -> Cells:
+        delimiter = self.body.delimiter
+        if strict and (columns := split_columns(block, delimiter, self.width, numbers, words)):
+            return columns
+        cells = split_flat(block, delimiter, self.width)
+        cells.check(self.width)
+        return cells
+
+
+def open_text(source: Source, options: ReadOptions, known: Known | None = None) -> TextTable:
+    """Settle the layout of delimited text."""
+    layout = find_layout(source, options, known)
+    numerals = layout.numerals
+    reading = Reading(
+        format="table",
+        header=layout.names is not None,
+        delimiter=layout.body.delimiter,
+        decimal=numerals.decimal,
+        thousands=numerals.thousands,
+        missing=None if numerals.missing is None else sorted(numerals.missing),
+        encoding=source.encoding,
+        skipped_lines=layout.skipped_lines,
+    )
+    return TextTable(
+        layout.body, reading, numerals, layout.width, layout.names, layout.text_columns
+    )
