@@ -36,6 +36,10 @@ class ConflictError(OddsmithError):
     """The model is not in a state that allows this."""
 
 
+class WorkerError(OddsmithError):
+    """A worker process failed, through no known fault of the request."""
+
+
 def quote(text: object) -> str:
     """A user's text for a message: quoted, escaped, and short whatever they sent."""
     whole = str(text)

@@ -1,0 +1,1 @@
+"""HTTP: routes, uploads, problems and the OpenAPI document."""

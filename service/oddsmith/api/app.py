@@ -1,0 +1,50 @@
+"""The FastAPI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from fastapi.routing import APIRoute
+from fastapi_offline import FastAPIOffline
+
+from oddsmith import __version__
+from oddsmith.api import aliases, health, models, scoring, training
+from oddsmith.api.problems import answer_with_problems
+from oddsmith.api.service import Service, running
+from oddsmith.settings import Settings
+
+_DESCRIPTION = """\
+Send a file, get a served logistic regression.
+
+Start with `POST /train`: pick a file whose first column is the label, or choose
+`application/json` for an example. The examples of `/predict` and `/error-rate` use that model.
+"""
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """The store is opened, and the workers start, when the application does."""
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
+        async with running(settings) as service:
+            yield {"service": service}
+
+    app = FastAPIOffline(
+        title="oddsmith",
+        version=__version__,
+        description=_DESCRIPTION,
+        redoc_url=None,
+        # Without `validatorUrl`, Swagger UI may send the document's address to swagger.io.
+        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        lifespan=lifespan,
+    )
+    # Routes are tried in order, so /predict comes first, before the documentation's too.
+    modules = (scoring, training, models, aliases, health)
+    routes = [route for module in modules for route in module.router.routes]
+    app.router.routes[:0] = routes
+    for route in routes:
+        if isinstance(route, APIRoute):
+            route.operation_id = route.name
+    answer_with_problems(app)
+    return app

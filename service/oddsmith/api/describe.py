@@ -1,0 +1,89 @@
+"""OpenAPI descriptions for routes that read their own options and bodies."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from oddsmith.api.problems import PROBLEM
+from oddsmith.schemas.bodies import Rows
+from oddsmith.schemas.options import ReadOptions
+
+EXAMPLE_ALIAS = "example"
+BINARY = {"type": "string", "format": "binary"}
+
+_MEANINGS = {
+    404: "No such model or alias",
+    409: "The model is in use, or its file is damaged",
+    413: "The body is too large",
+    422: "The data or the options are wrong",
+    500: "A fault of the service",
+    503: "The store cannot be used",
+}
+
+
+def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    content = {PROBLEM: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {
+        status: {"description": _MEANINGS[status], "content": content}
+        for status in (*statuses, 500)
+    }
+
+
+def header(description: str) -> dict[str, Any]:
+    return {"description": description, "schema": {"type": "string"}}
+
+
+def query_parameters(options: type[BaseModel]) -> list[dict[str, Any]]:
+    """None is marked as required, since the body may hold it. Those for reading come last."""
+    fields = options.model_json_schema()["properties"]
+    return [
+        {
+            "name": name,
+            "in": "query",
+            "description": fields[name]["description"],
+            "schema": _without_null(fields[name]),
+        }
+        for name in sorted(fields, key=lambda name: name in ReadOptions.model_fields)
+    ]
+
+
+def file_body(description: str, more: dict[str, Any] | None = None) -> dict[str, Any]:
+    # The form shows only the file: /docs would fill other fields with made-up values.
+    form = {"type": "object", "required": ["file"], "properties": {"file": BINARY}}
+    content = {
+        "multipart/form-data": {"schema": form},
+        **(more or {}),
+        "application/octet-stream": {"schema": BINARY},
+    }
+    return {"description": description, "required": True, "content": content}
+
+
+def data_request(
+    options: type[ReadOptions], rows: type[Rows], example: dict[str, Any]
+) -> dict[str, Any]:
+    """The parameters and the three kinds of body that a data route takes."""
+    schema = rows.model_json_schema()
+    schema["additionalProperties"] = False
+    schema["properties"] |= {
+        name: field
+        for name, field in options.model_json_schema()["properties"].items()
+        if name not in ReadOptions.model_fields
+    }
+    return {
+        "parameters": query_parameters(options),
+        "requestBody": file_body(
+            "A file, as the form field `file` or as the raw body with any Content-Type; or rows "
+            "as JSON. Options may also be form fields or top-level JSON keys.",
+            {"application/json": {"schema": schema, "example": example}},
+        ),
+    }
+
+
+def _without_null(field: dict[str, Any]) -> dict[str, Any]:
+    """A query has no null: an option is left out instead."""
+    schema: dict[str, Any] = field.get("anyOf", [{}])[0] | field
+    return {
+        key: value
+        for key, value in schema.items()
+        if key not in ("anyOf", "title", "description") and value is not None
+    }

@@ -1,0 +1,88 @@
+"""A request's data and options, whichever way they were sent."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from fastapi import Request
+from pydantic import BaseModel
+
+from oddsmith.api.multipart import Form, parse_content_type
+from oddsmith.api.service import service_of
+from oddsmith.api.upload import Upload
+from oddsmith.errors import InvalidError
+from oddsmith.jobs.messages import Submission
+from oddsmith.jobs.options import Given, merge_options, refuse_unknown
+from oddsmith.limits import MAX_FORM_BYTES
+
+
+@dataclass(frozen=True)
+class Intake:
+    upload: Upload
+    places: tuple[Given, ...]
+
+    async def submission(self) -> Submission:
+        """The same for a worker, with the data on disk."""
+        path = await self.upload.save()
+        return Submission(path, self.upload.is_json, self.upload.charset, self.places)
+
+
+def query_of(request: Request) -> Given:
+    return request.query_params.multi_items() if request.scope["query_string"] else ()
+
+
+@asynccontextmanager
+async def receive(
+    request: Request, schema: type[BaseModel], *, hashed: bool = False
+) -> AsyncIterator[Intake]:
+    """Take in the body, and remove it afterwards. Wrong options are refused as early as can be."""
+    query = query_of(request)
+    refuse_unknown(schema, query)
+    kind, parameters = parse_content_type(request.headers.get("content-type"))
+    upload = Upload(service_of(request), hashed=hashed)
+    try:
+        if kind == "multipart/form-data" and parameters.get("boundary"):
+            places = (query, await _read_form(request, upload, Form(parameters["boundary"])))
+        else:
+            places = (query, ())
+            upload.charset = parameters.get("charset")
+            await _read_raw(request, upload)
+        if upload.size and not upload.is_json:
+            merge_options(schema, places)
+        try:
+            yield Intake(upload, places)
+        except InvalidError as error:
+            one_line = upload.size and not upload.is_json and not upload.has_line_break
+            if one_line and kind == "application/x-www-form-urlencoded":
+                raise _with_curl_hint(error) from None
+            raise
+    finally:
+        await upload.close()
+
+
+async def _read_raw(request: Request, upload: Upload) -> None:
+    declared = _declared_size(request)
+    upload.check_size(declared)
+    async for piece in request.stream():
+        if piece:
+            await upload.add(piece)
+            upload.check_size(declared)  # The first bytes may have shown that it is JSON.
+
+
+async def _read_form(request: Request, upload: Upload, form: Form) -> Given:
+    upload.check_size(_declared_size(request) - MAX_FORM_BYTES)
+    async for piece in request.stream():
+        await upload.add(form.feed(piece))
+    upload.charset = form.charset
+    return form.finish()
+
+
+def _declared_size(request: Request) -> int:
+    return int(request.headers.get("content-length", 0))
+
+
+def _with_curl_hint(error: InvalidError) -> InvalidError:
+    if "--data-binary" in error.detail:
+        return error
+    hint = "The body is one line: curl -d joins the lines of a file, so use --data-binary @FILE."
+    return InvalidError(error.code, f"{error.detail} {hint}", error.line, error.column)

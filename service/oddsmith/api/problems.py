@@ -1,0 +1,98 @@
+"""Every failure as an RFC 9457 problem. This is the one place that knows their statuses."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic_core import to_json
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.routing import Match, Route
+
+from oddsmith.errors import (
+    ConflictError,
+    InvalidError,
+    NotFoundError,
+    OddsmithError,
+    TooLargeError,
+    quote,
+)
+from oddsmith.schemas.replies import Problem
+
+PROBLEM = "application/problem+json"
+
+
+class NotReadyError(OddsmithError):
+    """The service cannot do its work now."""
+
+
+_STATUSES = {
+    NotFoundError: 404,
+    ConflictError: 409,
+    TooLargeError: 413,
+    InvalidError: 422,
+    NotReadyError: 503,
+}
+
+
+def problem_of(error: OddsmithError, status: int | None = None) -> Problem:
+    status = status or next((n for kind, n in _STATUSES.items() if isinstance(error, kind)), 500)
+    return Problem(
+        title=HTTPStatus(status).phrase,
+        status=status,
+        code=error.code,
+        detail=error.detail,
+        line=error.line,
+        column=error.column,
+    )
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    for kind in (OddsmithError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    match error:
+        case OddsmithError():
+            return _response(error)
+        case HTTPException():
+            return _routing_response(request, error)
+        case RequestValidationError():
+            fault = error.errors()[0]
+            return _response(InvalidError("bad_option", f"`{fault['loc'][-1]}`: {fault['msg']}."))
+        case ClientDisconnect():
+            return _response(OddsmithError("client_left", "The connection was closed."), 400)
+    # Starlette raises the error again after this reply, and uvicorn logs it and hangs up.
+    failure = OddsmithError("internal_error", "The request failed. The service's log says why.")
+    return _response(failure, headers={"Connection": "close"})
+
+
+def _routing_response(request: Request, error: HTTPException) -> Response:
+    path = quote(request.scope["path"])
+    if error.status_code == 404:
+        detail = f"There is no route {path}. /docs lists the routes."
+        return _response(NotFoundError("unknown_route", detail))
+    if error.status_code == 405:
+        allowed = ", ".join(_methods_of_path(request)) or "GET"
+        detail = f"{path} takes {allowed}, not {request.method}."
+        return _response(OddsmithError("wrong_method", detail), 405, {"Allow": allowed})
+    return _response(OddsmithError("bad_request", error.detail), error.status_code, error.headers)
+
+
+def _methods_of_path(request: Request) -> list[str]:
+    """Starlette's own `Allow` has only those of the first route that matches."""
+    return sorted(
+        method
+        for route in request.app.routes
+        if isinstance(route, Route) and route.matches(request.scope)[0] is not Match.NONE
+        for method in route.methods or ()
+    )
+
+
+def _response(
+    error: OddsmithError, status: int | None = None, headers: Mapping[str, str] | None = None
+) -> Response:
+    problem = problem_of(error, status)
+    return Response(to_json(problem), problem.status, headers, PROBLEM)

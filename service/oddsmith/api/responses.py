@@ -1,0 +1,45 @@
+"""Replies whose bytes are ready, so that FastAPI has nothing to validate or encode again."""
+
+import os
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+from fastapi import Response
+from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from oddsmith.api.service import SMALL_FILE_BYTES
+
+JSON = "application/json"
+
+
+def json_response(
+    content: bytes, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(content, status, headers, JSON)
+
+
+def created(model_id: str, info: bytes) -> Response:
+    return json_response(info, 201, {"Location": f"/models/{model_id}"})
+
+
+def file_response(path: Path, media_type: str, headers: Mapping[str, str]) -> Response:
+    """The file is opened at once, so it may be removed before the reply is sent."""
+    file = path.open("rb")
+    size = os.fstat(file.fileno()).st_size
+    if size > SMALL_FILE_BYTES:
+        return _OpenFileResponse(file, media_type, {**headers, "Content-Length": str(size)})
+    with file:
+        return Response(file.read(), 200, headers, media_type)
+
+
+class _OpenFileResponse(StreamingResponse):
+    def __init__(self, file: BinaryIO, media_type: str, headers: Mapping[str, str]) -> None:
+        super().__init__(iter(partial(file.read, SMALL_FILE_BYTES), b""), 200, headers, media_type)
+        self._file = file
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._file:
+            await super().__call__(scope, receive, send)

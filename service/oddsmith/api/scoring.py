@@ -1,0 +1,141 @@
+"""`POST /predict` and `POST /error-rate`."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from pydantic_core import to_json
+
+from oddsmith.api.describe import EXAMPLE_ALIAS, data_request, header, problems
+from oddsmith.api.intake import Intake, receive
+from oddsmith.api.multipart import parse_content_type
+from oddsmith.api.responses import JSON, file_response, json_response
+from oddsmith.api.service import Service, service_of
+from oddsmith.jobs.json_rows import read_json_rows
+from oddsmith.jobs.messages import Evaluate, Predict, Predicted
+from oddsmith.jobs.pool import Lane
+from oddsmith.model.predict import predict
+from oddsmith.schemas.bodies import LabelledRows, Rows
+from oddsmith.schemas.options import ErrorRateOptions, PredictOptions
+from oddsmith.schemas.replies import Evaluation, Prediction
+
+_CSV = "text/csv"
+_LARGE_UPLOAD_BYTES = 4 << 20
+# The event loop waits for an inline prediction, so it must be over in milliseconds.
+_INLINE_ROWS = 2_000
+_INLINE_MODEL_BYTES = 16 << 20
+_INLINE_ROWS_TIMES_MODEL_BYTES = 64 << 20
+
+
+class _DirectRoute(APIRoute):
+    """Hands the request straight to the endpoint, past FastAPI's parameters and `Depends`."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+router = APIRouter(route_class=_DirectRoute, tags=["Train and predict"])
+
+
+@router.post(
+    "/predict",
+    name="predict",
+    response_model=Prediction,
+    responses={
+        200: {
+            "description": "The predictions, in the order of the rows",
+            "content": {_CSV: {"schema": {"type": "string"}}},
+            "headers": {
+                "Oddsmith-Model-Id": header("With CSV: the model's real id."),
+                "Oddsmith-Warnings": header("With CSV, if there are any: `code=count, ...`."),
+            },
+        },
+        **problems(404, 409, 413, 422),
+    },
+    openapi_extra=data_request(
+        PredictOptions, Rows, {"model_id": EXAMPLE_ALIAS, "instances": [[5.0, 3.4], [6.5, 2.8]]}
+    ),
+)
+async def predict_rows(request: Request) -> Response:
+    """Predict for unlabelled rows. `Accept: text/csv` gives CSV, for any number of rows."""
+    service = service_of(request)
+    as_csv = _prefers_csv(request.headers.get("accept", ""))
+    async with receive(request, PredictOptions) as intake:
+        if not as_csv and (prediction := await _predict_inline(service, intake)):
+            return json_response(to_json(prediction))
+        async with service.output_file() as output:
+            task = Predict(await intake.submission(), as_csv, output)
+            predicted = await service.run(request, _lane(intake), task)
+            if as_csv:
+                return file_response(output, _CSV, _csv_headers(predicted))
+            return file_response(output, JSON, {})
+
+
+@router.post(
+    "/error-rate",
+    response_model=Evaluation,
+    response_description="The error rate and other metrics",
+    responses=problems(404, 409, 413, 422),
+    openapi_extra=data_request(
+        ErrorRateOptions,
+        LabelledRows,
+        {
+            "model_id": EXAMPLE_ALIAS,
+            "instances": [[5.0, 3.4], [6.5, 2.8], [5.7, 2.8]],
+            "labels": ["setosa", "versicolor", "versicolor"],
+        },
+    ),
+)
+async def error_rate(request: Request) -> Response:
+    """Measure a model on labelled rows."""
+    async with receive(request, ErrorRateOptions) as intake:
+        task = Evaluate(await intake.submission())
+        return json_response(await service_of(request).run(request, _lane(intake), task))
+
+
+async def _predict_inline(service: Service, intake: Intake) -> Prediction | None:
+    """The answer, unless it is work for a worker."""
+    text = intake.upload.content if intake.upload.is_json else None
+    if text is None:
+        return None
+    rows = read_json_rows(text, PredictOptions, intake.places)
+    name, count = rows.options.model_id, len(rows.instances)
+    stored = service.store.find(name)
+    if count > _INLINE_ROWS or stored.size > _INLINE_MODEL_BYTES:
+        return None
+    catalog = service.catalog
+    model = catalog.cached(stored.model_id) or await asyncio.to_thread(catalog.model, name)
+    if count * model.nbytes > _INLINE_ROWS_TIMES_MODEL_BYTES:
+        return None
+    return predict(model, rows.table(model.known), rows.options)
+
+
+def _lane(intake: Intake) -> Lane:
+    return Lane.LARGE_SCORING if intake.upload.size > _LARGE_UPLOAD_BYTES else Lane.SMALL_SCORING
+
+
+def _prefers_csv(accept: str) -> bool:
+    """Whether CSV is named with a higher quality than JSON, or the same and before it."""
+    if _CSV not in accept.lower():
+        return False
+    qualities = {}
+    for kind, parameters in map(parse_content_type, accept.split(",")):
+        if kind in (_CSV, JSON):
+            try:
+                qualities[kind] = float(parameters.get("q", 1))
+            except ValueError:
+                qualities[kind] = 1
+    return qualities.get(_CSV, 0) > 0 and max(qualities, key=qualities.__getitem__) == _CSV
+
+
+def _csv_headers(predicted: Predicted) -> dict[str, str]:
+    headers = {"Oddsmith-Model-Id": predicted.model_id}
+    counts = Counter[str]()
+    for warning in predicted.warnings:
+        counts[warning.code] += warning.count or 1
+    if counts:
+        headers["Oddsmith-Warnings"] = ", ".join(f"{code}={n}" for code, n in counts.items())
+    return headers

@@ -1,0 +1,112 @@
+"""The data in a request's body, on its way to a file: counted, hashed and told from JSON."""
+
+import asyncio
+import hashlib
+import re
+from pathlib import Path
+
+from oddsmith.api.service import SMALL_FILE_BYTES, Service, remove
+from oddsmith.errors import InvalidError, TooLargeError
+
+_HEAD_BYTES = 4096
+# A table may open with a bracket too, as in `{3F25-04E0},1.5` or `[Species],[Length]`.
+_JSON_HEAD = re.compile(
+    rb"""(?:\xef\xbb\xbf)?\s*'?(?:
+        \{ (?! [^{\[:"\n]+ \} )
+      | \[ \s* [\[{]
+      | \[ [^\[\]()]* (?:\]\s*)? \Z
+    )""",
+    re.VERBOSE,
+)
+
+
+class Upload:
+    """A small one stays in memory until it is saved. Close it, and nothing is left on disk."""
+
+    def __init__(self, service: Service, *, hashed: bool) -> None:
+        self.size = 0
+        self.is_json = False
+        self.has_line_break = False
+        self.charset: str | None = None
+        self._service = service
+        self._hash = hashlib.sha256() if hashed else None
+        self._head = b""
+        self._pieces: list[bytes] = []
+        self._saved = 0
+        self._path: Path | None = None
+        self._writing: asyncio.Future[None] | None = None
+
+    @property
+    def sha256(self) -> str:
+        assert self._hash is not None
+        return self._hash.hexdigest()
+
+    @property
+    def content(self) -> bytes | None:
+        """All of it, if it is still in memory."""
+        return None if self._path else b"".join(self._pieces)
+
+    async def add(self, piece: bytes) -> None:
+        if len(self._head) < _HEAD_BYTES:
+            self._head += piece[: _HEAD_BYTES - len(self._head)]
+            self.is_json = _JSON_HEAD.match(self._head) is not None
+        self.has_line_break = self.has_line_break or b"\n" in piece or b"\r" in piece
+        self.size += len(piece)
+        self.check_size(self.size)
+        self._pieces.append(piece)
+        if self.size - self._saved > SMALL_FILE_BYTES:
+            # One batch is hashed and written in a thread while the next one arrives.
+            await self._written()
+            self._writing = asyncio.ensure_future(asyncio.to_thread(self._write, *self._batch()))
+
+    def check_size(self, size: int) -> None:
+        settings = self._service.settings
+        if self.is_json and size > settings.max_json_bytes:
+            raise TooLargeError(
+                "json_too_large",
+                f"JSON is limited to {settings.max_json_bytes:,} bytes. Send the rows as a file "
+                "or in batches, or raise ODDSMITH_MAX_JSON_BYTES.",
+            )
+        if size > settings.max_upload_bytes:
+            raise TooLargeError(
+                "upload_too_large",
+                f"Uploads are limited to {settings.max_upload_bytes:,} bytes. Send less, or "
+                "raise ODDSMITH_MAX_UPLOAD_BYTES.",
+            )
+
+    async def save(self) -> Path:
+        """The file that holds all of it."""
+        if self.size == 0:
+            raise InvalidError(
+                "empty_file",
+                "The upload is empty. Send a file as the body (curl --data-binary @FILE) or as "
+                "the form field `file` (curl -F file=@FILE).",
+            )
+        await self._written()
+        path, pieces = self._batch()
+        self._write(path, pieces)
+        return path
+
+    async def close(self) -> None:
+        if self._path is not None:
+            try:
+                await self._written()
+            finally:
+                await remove(self._path)
+
+    def _batch(self) -> tuple[Path, list[bytes]]:
+        self._path = self._path or self._service.scratch_path()
+        pieces, self._pieces, self._saved = self._pieces, [], self.size
+        return self._path, pieces
+
+    def _write(self, path: Path, pieces: list[bytes]) -> None:
+        batch = b"".join(pieces)
+        if self._hash is not None:
+            self._hash.update(batch)
+        with path.open("ab") as file:
+            file.write(batch)
+
+    async def _written(self) -> None:
+        writing, self._writing = self._writing, None
+        if writing is not None:
+            await writing

@@ -1,0 +1,93 @@
+"""What the serving process and a worker say to each other. Data travels in files, by name."""
+
+import pickle
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from oddsmith.errors import OddsmithError
+from oddsmith.jobs.options import Given
+from oddsmith.schemas.replies import Notice
+
+Result = TypeVar("Result")
+
+LENGTH = struct.Struct("!Q")
+
+
+def frame(message: object) -> bytes:
+    """A message, after its length. Both ends are our own code, and uploads are never unpickled."""
+    payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return LENGTH.pack(len(payload)) + payload
+
+
+@dataclass(frozen=True)
+class Submission:
+    """The data that a request brought, and the options that came beside it."""
+
+    path: Path
+    is_json: bool
+    charset: str | None
+    places: tuple[Given, ...]
+
+
+@dataclass(frozen=True)
+class Built:
+    """A model that is written but not yet published: its description as JSON, and its alias."""
+
+    info: bytes
+    alias: str | None = None
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """What goes into the headers of a reply that waits in a file."""
+
+    model_id: str
+    warnings: list[Notice]
+
+
+class Task(Generic[Result]):
+    """Work for a worker, which answers `Started`, then `Done` or `Failed`."""
+
+
+@dataclass(frozen=True)
+class Train(Task[Built]):
+    data: Submission
+    data_sha256: str
+    model_id: str
+    output: Path
+
+
+@dataclass(frozen=True)
+class Import(Task[Built]):
+    path: Path
+    model_id: str
+    output: Path
+
+
+@dataclass(frozen=True)
+class Predict(Task[Predicted]):
+    data: Submission
+    as_csv: bool
+    output: Path
+
+
+@dataclass(frozen=True)
+class Evaluate(Task[bytes]):
+    data: Submission
+
+
+@dataclass(frozen=True)
+class Started:
+    """From here on, the worker's death is put down to this task."""
+
+
+@dataclass(frozen=True)
+class Done(Generic[Result]):
+    result: Result
+
+
+@dataclass(frozen=True)
+class Failed:
+    error: OddsmithError

@@ -1,0 +1,106 @@
+"""Options from the query, form fields and JSON keys, merged into one validated value."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from functools import cache
+from typing import Any, TypeAlias, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from oddsmith.errors import InvalidError, quote
+from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
+
+Options = TypeVar("Options", bound=BaseModel)
+Given: TypeAlias = Sequence[tuple[str, Any]]
+"""The names and values from one place in a request, in order. A name may repeat."""
+
+_ELSEWHERE = {
+    "labels",
+    *TrainOptions.model_fields,
+    *PredictOptions.model_fields,
+    *ErrorRateOptions.model_fields,
+}
+
+
+def merge_options(schema: type[Options], places: Iterable[Given]) -> Options:
+    """Validate what was given. An option may come several times if its values mean the same."""
+    first: dict[str, Any] = {}
+    repeats: list[tuple[str, Any]] = []
+    for given in places:
+        refuse_unknown(schema, given)
+        for name, value in _values(given, _list_options(schema)):
+            if name not in first:
+                first[name] = value
+            elif value != first[name]:
+                repeats.append((name, value))
+    options = _validate(schema, first)
+    for name, value in repeats:
+        other = _validate(schema, first | {name: value})
+        if _meaning(getattr(other, name)) != _meaning(getattr(options, name)):
+            raise InvalidError(
+                "conflicting_options",
+                f"`{name}` is given as both {quote(first[name])} and {quote(value)}. Give it once.",
+            )
+    return options
+
+
+def refuse_unknown(schema: type[BaseModel], given: Given) -> None:
+    known = _names(schema)
+    for name, _ in given:
+        if name in known:
+            continue
+        near = get_close_matches(name[:60].lower(), known, n=1)
+        if name in _ELSEWHERE:
+            raise inapplicable(name, "on this route")
+        cure = f"Did you mean `{near[0]}`?" if near else "/docs lists those of each route."
+        raise InvalidError("unknown_option", f"There is no option {quote(name)}. {cure}")
+
+
+def inapplicable(name: str, where: str) -> InvalidError:
+    return InvalidError("inapplicable_option", f"`{name}` does not apply {where}. Leave it out.")
+
+
+def _values(given: Given, list_options: frozenset[str]) -> list[tuple[str, Any]]:
+    """Drop nulls, and gather the repeats of an option that takes a list."""
+    values: list[tuple[str, Any]] = []
+    lists: dict[str, list[str]] = {}
+    for name, value in given:
+        if name in list_options and isinstance(value, str):
+            lists.setdefault(name, []).append(value)
+        elif value is not None:
+            values.append((name, value))
+    return [*values, *lists.items()]
+
+
+def _meaning(value: Any) -> Any:
+    return ",".join(value) if isinstance(value, list) else value
+
+
+def _validate(schema: type[Options], values: dict[str, Any]) -> Options:
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors(include_url=False, include_input=False)[0]
+    reason = fault["msg"].removeprefix("Value error, ")
+    if not fault["loc"]:
+        raise InvalidError("conflicting_options", f"{reason}. Change or leave out one of them.")
+    name = str(fault["loc"][0])
+    if fault["type"] == "missing":
+        raise InvalidError("missing_option", f"`{name}` is required. Add ?{name}=... to the URL.")
+    reason = reason[0].lower() + reason[1:]
+    raise InvalidError("bad_option", f"`{name}` cannot be {quote(values[name])}: {reason}.")
+
+
+@cache
+def _names(schema: type[BaseModel]) -> frozenset[str]:
+    return frozenset(schema.model_fields)
+
+
+@cache
+def _list_options(schema: type[BaseModel]) -> frozenset[str]:
+    properties = schema.model_json_schema()["properties"]
+    return frozenset(
+        name
+        for name, field in properties.items()
+        if any(kind.get("type") == "array" for kind in field.get("anyOf", [field]))
+    )

@@ -1,0 +1,100 @@
+"""What a worker does for each kind of task. Only workers import this, and with it PyArrow."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from oddsmith.jobs.json_rows import JsonRequest, Options, read_json_rows
+from oddsmith.jobs.messages import (
+    Built,
+    Evaluate,
+    Import,
+    Predict,
+    Predicted,
+    Submission,
+    Task,
+    Train,
+)
+from oddsmith.jobs.options import merge_options
+from oddsmith.model.codec import read_model, write_model
+from oddsmith.model.evaluate import evaluate
+from oddsmith.model.model import Model
+from oddsmith.model.predict import predict, write_csv
+from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, ReadOptions, TrainOptions
+from oddsmith.store.catalog import Catalog
+from oddsmith.store.ids import creation_time
+from oddsmith.tables.formats import open_table
+from oddsmith.tables.table import Known, Table
+from oddsmith.training.recipe import train
+
+
+def perform(task: Task[Any], catalog: Catalog) -> object:
+    match task:
+        case Train():
+            return _train(task)
+        case Import():
+            model = read_model(task.path).renamed(task.model_id, creation_time(task.model_id))
+            return _write(model, task.output)
+        case Predict():
+            return _predict(task, catalog)
+        case Evaluate():
+            request = _read(task.data, ErrorRateOptions)
+            model = catalog.model(request.options.model_id)
+            return to_json(evaluate(model, request.table(model.known), request.options))
+    raise TypeError(type(task))
+
+
+def _train(task: Train) -> Built:
+    request = _read(task.data, TrainOptions)
+    model = train(
+        request.table(),
+        request.options,
+        model_id=task.model_id,
+        created_at=creation_time(task.model_id),
+        data_sha256=task.data_sha256,
+        progress=lambda stage, iteration, loss: None,
+    )
+    return _write(model, task.output, request.options.alias)
+
+
+def _write(model: Model, output: Path, alias: str | None = None) -> Built:
+    with output.open("wb") as file:
+        write_model(model, file)
+    return Built(to_json(model.info()), alias)
+
+
+def _predict(task: Predict, catalog: Catalog) -> Predicted:
+    request = _read(task.data, PredictOptions)
+    model = catalog.model(request.options.model_id)
+    table = request.table(model.known)
+    with task.output.open("wb") as file:
+        if task.as_csv:
+            return Predicted(model.id, write_csv(model, table, request.options, file))
+        prediction = predict(model, table, request.options)
+        file.write(to_json(prediction))
+    return Predicted(model.id, prediction.warnings)
+
+
+@dataclass(frozen=True)
+class _FileRequest(Generic[Options]):
+    options: Options
+    path: Path
+
+    def table(self, known: Known | None = None) -> Table:
+        return open_table(self.path, self.options, known)
+
+
+def _read(data: Submission, schema: type[Options]) -> JsonRequest[Options] | _FileRequest[Options]:
+    if data.is_json:
+        return read_json_rows(data.path.read_bytes(), schema, data.places)
+    options = merge_options(schema, data.places)
+    if options.encoding is None and data.charset:
+        with suppress(ValidationError):  # Some tools say `charset=binary`.
+            encoding = ReadOptions(encoding=data.charset).encoding
+            if encoding != "utf-8":
+                options = options.model_copy(update={"encoding": encoding})
+    return _FileRequest(options, data.path)

@@ -1,0 +1,111 @@
+"""JSON request bodies, and the replies about the store."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, FailFast, Field, StrictBool, StrictStr, WithJsonSchema
+
+from oddsmith.limits import MAX_PAGE_MODELS
+from oddsmith.schemas.names import MODEL_ID
+from oddsmith.schemas.replies import ModelSummary, Problem, Reply
+
+_IN_ORDER = Field(union_mode="left_to_right")
+_Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+_Whole = Annotated[int, Field(strict=True, gt=-(10**308), lt=10**308)]
+# From 2^53 on, a float would lose an integer's last digits.
+_Exact = Annotated[_Finite, Field(gt=-(2.0**53), lt=2.0**53)]
+
+_CELL_SCHEMA = {"type": ["number", "string", "boolean", "null"]}
+_ROW_SCHEMA: dict[str, Any] = {
+    "anyOf": [
+        {"type": "array", "items": _CELL_SCHEMA},
+        {"type": "object", "additionalProperties": _CELL_SCHEMA},
+    ]
+}
+
+Cell = Annotated[
+    _Whole | _Finite | StrictStr | StrictBool | None, _IN_ORDER, WithJsonSchema(_CELL_SCHEMA)
+]
+# The first alternative is there for speed: most rows hold only numbers.
+Row = Annotated[
+    Annotated[list[_Exact], FailFast()]
+    | Annotated[list[Cell], FailFast()]
+    | Annotated[dict[str, Cell], FailFast()],
+    _IN_ORDER,
+    WithJsonSchema(_ROW_SCHEMA),
+]
+
+
+class Rows(BaseModel):
+    """Rows as JSON. Any other key is an option."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    instances: Annotated[list[Row], FailFast()] = Field(
+        description="Each row is a list of values in the order of the model's `columns`, or an "
+        "object by column name. `null` is a missing value."
+    )
+
+
+class LabelledRows(Rows):
+    """Rows and their labels as JSON. Any other key is an option."""
+
+    labels: Annotated[list[Cell], FailFast()] | None = Field(
+        None, description="One for each row. Required unless `label` names a column of the rows."
+    )
+
+
+class NoOptions(BaseModel):
+    """The options of a route that takes none."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class PageOptions(NoOptions):
+    """Which models to list."""
+
+    limit: int = Field(100, ge=1, le=MAX_PAGE_MODELS, description="The most models in a page.")
+    after: str | None = Field(
+        None, pattern=f"^{MODEL_ID.pattern}$", description="The `next` of the page before."
+    )
+
+
+class AliasTarget(NoOptions):
+    """Where to point an alias."""
+
+    model_id: str = Field(description="A model's id, or an alias for the model it points to now.")
+
+
+class Alias(Reply):
+    """A name that works wherever a model's id does."""
+
+    name: str
+    model_id: str
+
+
+class AliasList(Reply):
+    """Every alias, sorted by name."""
+
+    aliases: list[Alias]
+
+
+class FailedModel(Reply):
+    """A listed model that cannot be used."""
+
+    id: str
+    status: Literal["failed"] = "failed"
+    created_at: datetime
+    error: Problem
+
+
+class ModelPage(Reply):
+    """Models, newest first."""
+
+    models: list[ModelSummary | FailedModel]
+    next: str | None = Field(description="Send this as `after` for more; null on the last page.")
+
+
+class Health(Reply):
+    """All is well."""
+
+    status: Literal["ok"] = "ok"

@@ -1,0 +1,80 @@
+"""A store's files as models, with those in recent use kept in memory."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from oddsmith.errors import ConflictError, InvalidError, NotFoundError
+from oddsmith.limits import MAX_CACHE_BYTES
+from oddsmith.model.codec import read_model, read_summary
+from oddsmith.model.model import Model
+from oddsmith.schemas.replies import ModelSummary
+from oddsmith.store.interface import Store
+
+Content = TypeVar("Content", Model, ModelSummary)
+
+# The Python objects around a model's arrays, so that tiny models cannot pile up without end.
+_OVERHEAD_BYTES = 64 << 10
+
+
+class Catalog:
+    """Safe among threads. Names are looked up in the store each time, so none is ever stale."""
+
+    def __init__(self, store: Store, cache_bytes: int = MAX_CACHE_BYTES) -> None:
+        self._store = store
+        self._capacity = self._room = cache_bytes
+        self._recent: OrderedDict[str, Model] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def cached(self, model_id: str) -> Model | None:
+        """The model if it is in memory. The caller has just found its id in the store."""
+        with self._lock:
+            if model_id in self._recent:
+                self._recent.move_to_end(model_id)
+            return self._recent.get(model_id)
+
+    def model(self, name: str) -> Model:
+        """The model that an id or an alias names now."""
+        while True:
+            model_id = self._store.find(name).model_id
+            try:
+                return self.cached(model_id) or self._keep(self._read(read_model, model_id))
+            except NotFoundError:
+                continue  # It was deleted just now, and an alias may point to its successor.
+
+    def summary(self, model_id: str) -> ModelSummary:
+        return self._read(read_summary, model_id)
+
+    def _read(self, reader: Callable[[Path], Content], model_id: str) -> Content:
+        try:
+            content = reader(self._store.path(model_id))
+        except (InvalidError, OSError) as error:
+            self._store.find(model_id)  # Gone is not damaged.
+            cause = error.detail if isinstance(error, InvalidError) else f"{error.strerror}."
+            raise _damaged(model_id, cause) from None
+        if content.id != model_id:
+            raise _damaged(model_id, "It holds a model with another id.")
+        return content
+
+    def _keep(self, model: Model) -> Model:
+        with self._lock:
+            if model.id not in self._recent and _cost(model) <= self._capacity:
+                self._recent[model.id] = model
+                self._room -= _cost(model)
+                while self._room < 0:
+                    self._room += _cost(self._recent.popitem(last=False)[1])
+        return model
+
+
+def _cost(model: Model) -> int:
+    return model.nbytes + _OVERHEAD_BYTES
+
+
+def _damaged(model_id: str, cause: str) -> ConflictError:
+    return ConflictError(
+        "damaged_model",
+        f"The stored file of model {model_id} cannot be read: restore it from a backup, or "
+        f"delete the model. {cause}",
+    )

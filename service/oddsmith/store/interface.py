@@ -1,0 +1,59 @@
+"""What the service needs of a store. Any number of processes may share one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from oddsmith.errors import NotFoundError, quote
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A model's file, as it was a moment ago."""
+
+    model_id: str
+    size: int
+
+
+class Store(Protocol):
+    """Immutable model files, and aliases that point to them. A write that returns is durable."""
+
+    def check(self) -> None:
+        """Raise OSError unless the store can be read and written."""
+
+    def publish(self, model_id: str, file: Path) -> None:
+        """Make a finished scratch file a model, whole or not at all."""
+
+    def find(self, name: str) -> Stored:
+        """The model that an id or an alias names now. Any text is safe to ask for."""
+
+    def path(self, model_id: str) -> Path:
+        """Where to read a model's file on this machine."""
+
+    def newest(self, limit: int, after: str | None) -> list[str]:
+        """The ids of the newest models that are older than `after`."""
+
+    def delete(self, model_id: str) -> None:
+        """Remove a model, unless an alias points to it."""
+
+    def aliases(self) -> dict[str, str]:
+        """Every alias and its model's id, sorted by name."""
+
+    def move_alias(self, name: str, model_id: str, unless_moved_since: int | None = None) -> bool:
+        """Point an alias at a model, and say whether it was done. The time is `time.time_ns()`."""
+
+    def delete_alias(self, name: str) -> None:
+        """Remove an alias. Its model stays."""
+
+
+def unknown_model(name: str) -> NotFoundError:
+    return NotFoundError(
+        "unknown_model",
+        f"No model has the id or alias {quote(name)}. GET /models and GET /aliases list them.",
+    )
+
+
+def unknown_alias(name: str) -> NotFoundError:
+    return NotFoundError(
+        "unknown_alias", f"There is no alias {quote(name)}. GET /aliases lists them."
+    )
