@@ -113,7 +113,7 @@ def delete_model(request: Request, name: _Name) -> None:
 def download_model(request: Request, name: _Name) -> Response:
     """Download a model as a NumPy `.npz` file."""
     service = service_of(request)
-    model_id = service.catalog.summary(service.store.find(name).model_id).id
+    model_id = service.catalog.model(name).id  # Loading it shows that the file is sound.
     headers = {"Content-Disposition": f'attachment; filename="{model_id}.npz"'}
     try:
         return file_response(service.store.path(model_id), _NPZ, headers)

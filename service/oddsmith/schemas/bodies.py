@@ -3,13 +3,14 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, FailFast, Field, StrictBool, StrictStr, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictStr, WithJsonSchema
 
 from oddsmith.limits import MAX_PAGE_MODELS
 from oddsmith.schemas.names import MODEL_ID
 from oddsmith.schemas.replies import ModelSummary, Problem, Reply
 
 _IN_ORDER = Field(union_mode="left_to_right")
+_FAIL_FAST = Field(fail_fast=True)
 _Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 _Whole = Annotated[int, Field(strict=True, gt=-(10**308), lt=10**308)]
 # From 2^53 on, a float would lose an integer's last digits.
@@ -28,9 +29,9 @@ Cell = Annotated[
 ]
 # The first alternative is there for speed: most rows hold only numbers.
 Row = Annotated[
-    Annotated[list[_Exact], FailFast()]
-    | Annotated[list[Cell], FailFast()]
-    | Annotated[dict[str, Cell], FailFast()],
+    Annotated[list[_Exact], _FAIL_FAST]
+    | Annotated[list[Cell], _FAIL_FAST]
+    | Annotated[dict[str, Cell], _FAIL_FAST],
     _IN_ORDER,
     WithJsonSchema(_ROW_SCHEMA),
 ]
@@ -41,7 +42,7 @@ class Rows(BaseModel):
 
     model_config = ConfigDict(extra="allow", frozen=True)
 
-    instances: Annotated[list[Row], FailFast()] = Field(
+    instances: Annotated[list[Row], _FAIL_FAST] = Field(
         description="Each row is a list of values in the order of the model's `columns`, or an "
         "object by column name. `null` is a missing value."
     )
@@ -50,7 +51,7 @@ class Rows(BaseModel):
 class LabelledRows(Rows):
     """Rows and their labels as JSON. Any other key is an option."""
 
-    labels: Annotated[list[Cell], FailFast()] | None = Field(
+    labels: Annotated[list[Cell], _FAIL_FAST] | None = Field(
         None, description="One for each row. Required unless `label` names a column of the rows."
     )
 

@@ -15,9 +15,6 @@ from oddsmith.store.interface import Store
 
 Content = TypeVar("Content", Model, ModelSummary)
 
-# The Python objects around a model's arrays, so that tiny models cannot pile up without end.
-_OVERHEAD_BYTES = 64 << 10
-
 
 class Catalog:
     """Safe among threads. Names are looked up in the store each time, so none is ever stale."""
@@ -60,16 +57,12 @@ class Catalog:
 
     def _keep(self, model: Model) -> Model:
         with self._lock:
-            if model.id not in self._recent and _cost(model) <= self._capacity:
+            if model.id not in self._recent and model.nbytes <= self._capacity:
                 self._recent[model.id] = model
-                self._room -= _cost(model)
+                self._room -= model.nbytes
                 while self._room < 0:
-                    self._room += _cost(self._recent.popitem(last=False)[1])
+                    self._room += self._recent.popitem(last=False)[1].nbytes
         return model
-
-
-def _cost(model: Model) -> int:
-    return model.nbytes + _OVERHEAD_BYTES
 
 
 def _damaged(model_id: str, cause: str) -> ConflictError:
