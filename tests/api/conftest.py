@@ -1,0 +1,9 @@
+import pytest
+
+from tests.api.calls import train
+
+
+@pytest.fixture(scope="session")
+def model_id(client):
+    """A model that tests may use but not delete."""
+    return train(client)["id"]

@@ -1,0 +1,34 @@
+import asyncio
+import os
+
+import pytest
+
+from oddsmith.errors import InvalidError
+from oddsmith.jobs.messages import Evaluate, Submission
+from oddsmith.jobs.pool import Lane, Pool
+from oddsmith.store.folder import FolderStore
+
+
+def test_a_task_waits_only_for_its_own_lane(tmp_path):
+    endless, brief = tmp_path / "endless", tmp_path / "brief"
+    os.mkfifo(endless)  # Reading it waits for a writer, and none comes.
+    brief.write_text("{}")
+
+    async def scenario():
+        pool = Pool(FolderStore(tmp_path))
+
+        def run(lane, path):
+            return asyncio.create_task(pool.run(lane, Evaluate(Submission(path, True, None, ()))))
+
+        try:
+            stuck, behind = run(Lane.LARGE_SCORING, endless), run(Lane.LARGE_SCORING, brief)
+            with pytest.raises(InvalidError):
+                await run(Lane.SMALL_SCORING, brief)
+            assert not behind.done()
+            stuck.cancel()
+            with pytest.raises(InvalidError):
+                await behind
+        finally:
+            await pool.close()
+
+    asyncio.run(asyncio.wait_for(scenario(), 60))
