@@ -1,6 +1,5 @@
 """Opens a file as a table."""
 
-from functools import partial
 from pathlib import Path
 
 from oddsmith.schemas.options import ReadOptions
@@ -11,5 +10,5 @@ from oddsmith.tables.text.table import open_text
 
 def open_table(path: Path, options: ReadOptions, known: Known | None = None) -> Table:
     """Settle a file's shape from its first rows. `known` is given for a file to be scored."""
-    source = Source(partial(path.open, "rb"), options.encoding or "utf-8")
+    source = Source(lambda: path.open("rb"), options.encoding or "utf-8")
     return open_text(source, options, known)

@@ -67,7 +67,7 @@ def find_delimiter(head: Head, options: ReadOptions, known: Known | None) -> str
     """The delimiter. A file of one column gets one that it does not hold."""
     if delimiter := options.delimiter or declared_delimiter(head.lines[0]):
         return delimiter
-    text = "\n".join([line for line in head.lines if not is_comment(line)] or head.lines)
+    text = "\n".join([line for line in head.lines if line and not is_comment(line)] or head.lines)
     unquoted = re.sub(r'(?<![^\s,;|])"[^"]*"', "", text) if '"' in text else text
     present = [mark for mark in _MARKS + BLANKS if mark in unquoted]
     if "\t" in present and BLANKS not in present:

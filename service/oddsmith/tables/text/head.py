@@ -22,6 +22,8 @@ SPELLINGS = tuple(
 NUMBER, WORD, MISSING = "n", "w", "-"
 
 _NUMERAL = re.compile("|".join(spelling.pattern for spelling in SPELLINGS))
+# A spreadsheet's error, such as #DIV/0!, is a cell.
+_COMMENT = re.compile(r'[ \t"]*(?:```|#(?!N/A|[A-Z/0]+[!?]))')
 _PLAIN = b"0123456789.+-eE"
 # A line costs its length, within bounds that make a head of 8 to 256 lines.
 _BUDGET, _LEAST_COST, _MOST_COST = 1 << 16, 1 << 8, 1 << 13
@@ -125,7 +127,7 @@ def usual_width(records: Sequence[Record]) -> int:
 
 def is_comment(line: str) -> bool:
     """Whether a line is marked as no part of the table: by `#`, or as a code fence."""
-    return line.lstrip(' \t"').startswith(("#", "```"))
+    return _COMMENT.match(line) is not None
 
 
 @dataclass(frozen=True)

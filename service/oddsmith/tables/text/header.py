@@ -13,7 +13,7 @@ from oddsmith.tables.table import Known
 from oddsmith.tables.text.head import NUMBER, WORD, Sample, is_plain
 
 _MISTYPED_NUMBER = re.compile(
-    r"[^\w]?[\d.,]*\d[\d.,]*\D?[\d.,]*|[Ol][.,]?\d*|[+-]?inf(inity)?|#.*!"
+    r"[^\w]?[\d.,]*\d[\d.,]*\D?[\d.,]*|[Ol][.,]?\d*|[+-]?inf(inity)?|#.*[!?]"
 )
 _UNLIKELY = 0.2
 

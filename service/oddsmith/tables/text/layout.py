@@ -136,9 +136,11 @@ def _commented_header(page: Page, at: int, known: Known | None) -> Record | None
         return None
     if known is not None:
         return record if names_the_inputs(record.cells, known) else None
+    if record.filled < page.width or any(len(cell.split()) > 3 for cell in record.cells):
+        return None
     below = page.sample(page.rows(at + 1, page.width), page.width)
     first = FirstRow(record.cells, kinds(record.cells, frozenset({""})), below)
-    return record if record.filled == page.width and is_header(first, None) else None
+    return record if is_header(first, None) else None
 
 
 def _uncommented(record: Record, delimiter: str) -> Record:

@@ -38,9 +38,10 @@ def find_marks(
     best = [spelling for spelling in allowed if len(readable[spelling]) == most]
     chosen = trained if trained is not None and trained in best else best[0]
     if options.decimal is None and options.thousands is None:
-        if chosen != trained and ("," in "".join(marked) or (trained and trained.decimal == ",")):
-            _check_one_reading(readable[chosen], marked, chosen, best)
         _check_one_spelling(columns, readable[chosen], chosen)
+        if chosen != trained and ("," in "".join(marked) or (trained and trained.decimal == ",")):
+            rivals = [other for other in best if readable[other] == readable[chosen]]
+            _check_one_reading(readable[chosen], marked, chosen, rivals)
     return chosen
 
 
@@ -59,10 +60,10 @@ def _readable(cells: dict[str, int], spelling: Numerals) -> set[str]:
 
 
 def _check_one_reading(
-    cells: set[str], lines: dict[str, int], chosen: Numerals, best: Sequence[Numerals]
+    cells: set[str], lines: dict[str, int], chosen: Numerals, rivals: Sequence[Numerals]
 ) -> None:
     """Refuse a file whose only mark could stand before decimals or before thousands."""
-    for other in best:
+    for other in rivals:
         for cell, line in lines.items():
             if cell in cells and chosen.plain(cell) != other.plain(cell):
                 mark = "," if "," in cell else "."

@@ -104,7 +104,7 @@ def _find_heading(page: Page, known: Known | None) -> int | None:
     widest = max(page.records[at].filled for at in found)
     found = [at for at in found if page.records[at].filled == widest]
     if len(found) > 1 and page.records[found[-2]].line + 1 == page.records[found[-1]].line:
-        raise _unsure_of_top(page, found[-2], "could be a title or the header")
+        raise _unsure_of_top(page, found[-2], "could be a title, or a header above a row of text")
     return found[-1]
 
 
