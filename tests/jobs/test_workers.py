@@ -80,9 +80,13 @@ def test_workers_that_die_while_idle_fail_nothing(server, client):
     train(client)
 
 
-def test_no_worker_or_file_outlives_a_stopped_service(tmp_path):
-    with serve(tmp_path) as server:
+def test_a_stopped_service_says_so_to_a_long_fit_and_leaves_no_worker_or_file(tmp_path):
+    with serve(tmp_path) as server, open_request(server, ENDLESS, LONG_FILE) as connection:
+        wait_until(lambda: temporary_files(server))
         started = workers(server)
+        server.process.terminate()
+        assert "shutting_down" in reply_text(connection)
+        server.process.wait(20)
     assert started
     assert not any(map(is_alive, started))
     assert list((tmp_path / "tmp").iterdir()) == []

@@ -33,7 +33,9 @@ def create_app(settings: Settings) -> FastAPI:
         title="oddsmith",
         version=__version__,
         description=_DESCRIPTION,
+        openapi_tags=[{"name": "Training"}, {"name": "Scoring"}],  # The first two on the page.
         redoc_url=None,
+        redirect_slashes=False,  # curl prints nothing for a redirect, where a 404 explains.
         # Without `validatorUrl`, Swagger UI may send the document's address to swagger.io.
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},

@@ -17,7 +17,7 @@ _MEANINGS = {
     413: "The body is too large",
     422: "The data or the options are wrong",
     500: "A fault of the service",
-    503: "The store cannot be used",
+    503: "The service is stopping, or cannot use its store",
 }
 
 

@@ -13,13 +13,20 @@ from oddsmith.api.upload import Upload
 from oddsmith.errors import InvalidError
 from oddsmith.jobs.messages import Submission
 from oddsmith.jobs.options import Given, merge_options, refuse_unknown
+from oddsmith.jobs.pool import Lane
 from oddsmith.limits import MAX_FORM_BYTES
+
+_LARGE_UPLOAD_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
 class Intake:
     upload: Upload
     places: tuple[Given, ...]
+
+    @property
+    def scoring_lane(self) -> Lane:
+        return Lane.LARGE_SCORING if self.upload.size > _LARGE_UPLOAD_BYTES else Lane.SMALL_SCORING
 
     async def submission(self) -> Submission:
         """The same for a worker, with the data on disk."""

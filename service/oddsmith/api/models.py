@@ -22,7 +22,6 @@ from oddsmith.api.service import service_of
 from oddsmith.errors import ConflictError, NotFoundError
 from oddsmith.jobs.messages import Import
 from oddsmith.jobs.options import merge_options
-from oddsmith.jobs.pool import Lane
 from oddsmith.schemas.bodies import FailedModel, ModelPage, NoOptions, PageOptions
 from oddsmith.schemas.replies import ModelInfo, ModelSummary
 from oddsmith.store.catalog import Catalog
@@ -65,7 +64,7 @@ def list_models(request: Request) -> ModelPage:
     response_model=ModelInfo,
     responses={
         201: {"description": "The new model", "headers": {"Location": header("Its address.")}},
-        **problems(413, 422),
+        **problems(413, 422, 503),
     },
     openapi_extra={"requestBody": file_body("An `.npz` from `GET /models/{id}/npz`.")},
 )
@@ -74,7 +73,7 @@ async def import_model(request: Request) -> Response:
     service = service_of(request)
     async with receive(request, NoOptions) as intake, service.output_file() as output:
         task = Import(await intake.upload.save(), new_model_id(), output)
-        built = await service.run(request, Lane.SMALL_SCORING, task)
+        built = await service.run(request, intake.scoring_lane, task)
         await asyncio.to_thread(service.store.publish, task.model_id, output)
     return created(task.model_id, built.info)
 

@@ -16,14 +16,12 @@ from oddsmith.api.responses import JSON, file_response, json_response
 from oddsmith.api.service import Service, service_of
 from oddsmith.jobs.json_rows import read_json_rows
 from oddsmith.jobs.messages import Evaluate, Predict, Predicted
-from oddsmith.jobs.pool import Lane
 from oddsmith.model.predict import predict
 from oddsmith.schemas.bodies import LabelledRows, Rows
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions
 from oddsmith.schemas.replies import Evaluation, Prediction
 
 _CSV = "text/csv"
-_LARGE_UPLOAD_BYTES = 4 << 20
 # The event loop waits for an inline prediction, so it must be over in milliseconds.
 _INLINE_ROWS = 2_000
 _INLINE_MODEL_BYTES = 16 << 20
@@ -37,7 +35,7 @@ class _DirectRoute(APIRoute):
         return self.endpoint
 
 
-router = APIRouter(route_class=_DirectRoute, tags=["Train and predict"])
+router = APIRouter(route_class=_DirectRoute, tags=["Scoring"])
 
 
 @router.post(
@@ -53,7 +51,7 @@ router = APIRouter(route_class=_DirectRoute, tags=["Train and predict"])
                 "Oddsmith-Warnings": header("With CSV, if there are any: `code=count, ...`."),
             },
         },
-        **problems(404, 409, 413, 422),
+        **problems(404, 409, 413, 422, 503),
     },
     openapi_extra=data_request(
         PredictOptions, Rows, {"model_id": EXAMPLE_ALIAS, "instances": [[5.0, 3.4], [6.5, 2.8]]}
@@ -68,7 +66,7 @@ async def predict_rows(request: Request) -> Response:
             return json_response(to_json(prediction))
         async with service.output_file() as output:
             task = Predict(await intake.submission(), as_csv, output)
-            predicted = await service.run(request, _lane(intake), task)
+            predicted = await service.run(request, intake.scoring_lane, task)
             if as_csv:
                 return file_response(output, _CSV, _csv_headers(predicted))
             return file_response(output, JSON, {})
@@ -78,7 +76,7 @@ async def predict_rows(request: Request) -> Response:
     "/error-rate",
     response_model=Evaluation,
     response_description="The error rate and other metrics",
-    responses=problems(404, 409, 413, 422),
+    responses=problems(404, 409, 413, 422, 503),
     openapi_extra=data_request(
         ErrorRateOptions,
         LabelledRows,
@@ -93,7 +91,7 @@ async def error_rate(request: Request) -> Response:
     """Measure a model on labelled rows."""
     async with receive(request, ErrorRateOptions) as intake:
         task = Evaluate(await intake.submission())
-        return json_response(await service_of(request).run(request, _lane(intake), task))
+        return json_response(await service_of(request).run(request, intake.scoring_lane, task))
 
 
 async def _predict_inline(service: Service, intake: Intake) -> Prediction | None:
@@ -111,10 +109,6 @@ async def _predict_inline(service: Service, intake: Intake) -> Prediction | None
     if count * model.nbytes > _INLINE_ROWS_TIMES_MODEL_BYTES:
         return None
     return predict(model, rows.table(model.known), rows.options)
-
-
-def _lane(intake: Intake) -> Lane:
-    return Lane.LARGE_SCORING if intake.upload.size > _LARGE_UPLOAD_BYTES else Lane.SMALL_SCORING
 
 
 def _prefers_csv(accept: str) -> bool:

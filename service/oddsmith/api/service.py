@@ -11,6 +11,7 @@ from pathlib import Path
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
+from oddsmith.api.problems import NotReadyError
 from oddsmith.core.threads import use_threads
 from oddsmith.jobs.messages import Result, Task
 from oddsmith.jobs.pool import Lane, Pool
@@ -50,6 +51,9 @@ class Service:
         departure = asyncio.ensure_future(request.receive())
         try:
             await asyncio.wait([work, departure], return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:  # Only a shutdown that has waited long enough does this.
+            detail = "The service is stopping, and stored nothing. Send the request again."
+            raise NotReadyError("shutting_down", detail) from None
         finally:
             departure.cancel()
             if work.cancel():

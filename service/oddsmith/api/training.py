@@ -20,7 +20,7 @@ from oddsmith.schemas.replies import ModelInfo, Notice
 from oddsmith.store.ids import new_model_id
 from oddsmith.store.interface import Store
 
-router = APIRouter(tags=["Train and predict"])
+router = APIRouter(tags=["Training"])
 
 _EXAMPLE = {
     "alias": EXAMPLE_ALIAS,
@@ -35,7 +35,7 @@ _EXAMPLE = {
     response_model=ModelInfo,
     responses={
         201: {"description": "The new model", "headers": {"Location": header("Its address.")}},
-        **problems(413, 422),
+        **problems(413, 422, 503),
     },
     openapi_extra=data_request(TrainOptions, LabelledRows, _EXAMPLE),
 )
