@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from oddsmith.schemas.options import Task
 
 Label = int | float | str
+Reason = Literal["label", "weight", "ignored", "identifier", "empty"]
 
 
 class Reply(BaseModel):
@@ -66,7 +67,7 @@ class LeftOut(Reply):
     """A column of the training file that is not an input."""
 
     name: str
-    reason: Literal["label", "weight", "ignored", "identifier", "empty"]
+    reason: Reason
 
 
 class Training(Reply):
@@ -90,14 +91,17 @@ class Metrics(Reply):
 
     classes: list[Label] | None = None
     rows: int
-    errors: int | None = None
+    total_weight: int | float = Field(
+        description="`rows`, unless they have the model's `weight` column: then all is weighted."
+    )
+    errors: int | float | None = None
     error_rate: float | None = None
     error_rate_interval: tuple[float, float] | None = Field(None, description="Wilson's, at 95%.")
     baseline_error_rate: float | None = Field(
         None, description="That of always naming the commonest class of these rows."
     )
     log_loss: float | None = None
-    confusion_matrix: list[list[int]] | None = Field(None, description="True class by row.")
+    confusion_matrix: list[list[int | float]] | None = Field(None, description="True class by row.")
     precision: float | None = None
     recall: float | None = None
     f1: float | None = None

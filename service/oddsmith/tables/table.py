@@ -16,7 +16,7 @@ from oddsmith.tables.numerals import Numerals
 class Words:
     """A column as text: row `i` holds `levels[codes[i]]`, as written; a blank is ``""``.
 
-    Every level occurs in at least one row.
+    As a reader gives it, every level occurs in at least one row.
     """
 
     codes: Ints
@@ -54,9 +54,9 @@ class Known:
     """What a model knows of its training file, so that a file to score is not guessed at anew."""
 
     reading: Reading
-    names: tuple[str, ...]
+    names: Sequence[str]
     """Every column of the training file. Without a header: `x1`, `x2`, ... and `label`."""
-    inputs: tuple[int, ...]
+    inputs: Sequence[int]
     """Which of them the model takes."""
     text_columns: frozenset[int]
     """Which of them held words."""

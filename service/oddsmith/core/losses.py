@@ -1,0 +1,98 @@
+"""Losses as functions of the margin, finite at any finite margin.
+
+A margin is (outputs, rows): one output for two classes and for regression, else one per class.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddsmith.core.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Loss:
+    terms: Callable[[Floats, NDArray[Any]], tuple[Floats, Floats]]
+    """Margin and labels to each row's loss (rows,) and its slope (outputs, rows)."""
+    curvature: Callable[[Floats], Floats]
+    """Margin to each output's own second derivative (outputs, rows), never negative."""
+    convex: bool = True
+
+
+def sigmoid(margin: Floats) -> Floats:
+    """Accurate in both tails."""
+    result: Floats = np.exp(np.minimum(margin, 0)) / (1 + np.exp(-np.abs(margin)))
+    return result
+
+
+def log_probabilities(margin: Floats) -> Floats:
+    """(classes, rows), for two classes or many."""
+    if len(margin) == 1:
+        return np.asarray(-np.logaddexp(0, np.concatenate([margin, -margin])))
+    shifted = margin - margin.max(axis=0)
+    result: Floats = shifted - np.log(np.exp(shifted).sum(axis=0))
+    return result
+
+
+def probabilities(margin: Floats) -> Floats:
+    """(classes, rows), for two classes or many."""
+    if len(margin) == 1:
+        return sigmoid(np.concatenate([-margin, margin]))
+    odds: Floats = np.exp(margin - margin.max(axis=0))
+    odds /= odds.sum(axis=0)
+    return odds
+
+
+def _logistic_terms(margin: Floats, y: NDArray[Any]) -> tuple[Floats, Floats]:
+    sign = 1 - 2 * y.astype(margin.dtype)
+    wrongness = sign * margin[0]
+    tail = np.exp(-np.abs(wrongness))
+    loss = np.maximum(wrongness, 0) + np.log1p(tail)
+    slope = sign * np.exp(np.minimum(wrongness, 0)) / (1 + tail)
+    return loss, slope[None]
+
+
+def _logistic_curvature(margin: Floats) -> Floats:
+    tail = np.exp(-np.abs(margin))
+    result: Floats = tail / np.square(1 + tail)
+    return result
+
+
+def _softmax_terms(margin: Floats, y: NDArray[Any]) -> tuple[Floats, Floats]:
+    own = y, np.arange(len(y))
+    shifted = margin - margin.max(axis=0)
+    slope = np.exp(shifted)
+    total = slope.sum(axis=0)
+    slope /= total
+    slope[own] -= 1
+    return np.log(total) - shifted[own], slope
+
+
+def _softmax_curvature(margin: Floats) -> Floats:
+    chance = probabilities(margin)
+    return chance * (1 - chance)
+
+
+def _squared_sigmoid_terms(margin: Floats, y: NDArray[Any]) -> tuple[Floats, Floats]:
+    sign = 1 - 2 * y.astype(margin.dtype)
+    residual = sign * sigmoid(sign * margin[0])
+    return np.square(residual) / 2, residual * _logistic_curvature(margin)
+
+
+def _gauss_newton_curvature(margin: Floats) -> Floats:
+    """The true second derivative can be negative; this part of it cannot."""
+    return np.square(_logistic_curvature(margin))
+
+
+def _squared_terms(margin: Floats, y: NDArray[Any]) -> tuple[Floats, Floats]:
+    residual = margin - y
+    return np.square(residual[0]) / 2, residual
+
+
+LOGISTIC = Loss(_logistic_terms, _logistic_curvature)
+SOFTMAX = Loss(_softmax_terms, _softmax_curvature)
+SQUARED_SIGMOID = Loss(_squared_sigmoid_terms, _gauss_newton_curvature, convex=False)
+SQUARED = Loss(_squared_terms, np.ones_like)

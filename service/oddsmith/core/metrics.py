@@ -1,0 +1,164 @@
+"""Sums over scored rows that merge across blocks, and the metrics that follow from them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddsmith.core.arrays import Floats, Ints
+from oddsmith.core.losses import log_probabilities, sigmoid
+from oddsmith.core.moments import Moments, moments
+
+_EXACT_SCORES = 1 << 22
+"""How many scores, over all classes, are ranked exactly. Past that, neighbours are pooled."""
+
+_Z_95 = 1.959963984540054
+
+
+def decide(margin: Floats, threshold: float | None) -> Ints:
+    """Each row's class: the likeliest, or of two the positive one if above the threshold."""
+    if threshold is None:
+        best: Ints = margin.argmax(axis=0)
+        return best
+    if threshold == 0:  # No probability is 0, though one may round to it.
+        return np.ones(margin.shape[1], np.intp)
+    return (sigmoid(margin[0]) > threshold).astype(np.intp)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One class against the rest. A part is (3, rows): score, weight in the class, weight out."""
+
+    parts: tuple[Floats, ...]
+    size: int
+
+    def merge(self, other: "Ranking", most: int) -> "Ranking":
+        merged = Ranking(self.parts + other.parts, self.size + other.size)
+        if merged.size <= most:
+            return merged
+        table = merged.table()
+        size = table.shape[1]
+        starts = np.arange(0, size, -(-4 * size // most))
+        middles = (starts + np.append(starts[1:], size)) // 2
+        pooled = np.vstack([table[0, middles], np.add.reduceat(table[1:], starts, axis=1)])
+        return Ranking((pooled,), len(starts))
+
+    def table(self) -> Floats:
+        """(3, distinct scores), in rising order of score."""
+        rows = np.concatenate(self.parts, axis=1)
+        scores, place = np.unique(rows[0], return_inverse=True)
+        return np.vstack([scores, np.bincount(place, rows[1]), np.bincount(place, rows[2])])
+
+    def auc(self) -> float | None:
+        _, inside, outside = self.table()
+        if not (inside.any() and outside.any()):
+            return None
+        beaten = (np.cumsum(outside) - outside / 2) / outside.sum()
+        return min(1.0, float(inside @ beaten / inside.sum()))
+
+
+@dataclass(frozen=True)
+class ClassTally:
+    rows: int
+    confusion: Floats
+    """(classes, classes) of weights, the true class by row."""
+    log_loss: float
+    """Summed, not averaged."""
+    rankings: tuple[Ranking, ...]
+
+    @classmethod
+    def of(cls, margin: Floats, y: Ints, weight: Floats, threshold: float | None) -> "ClassTally":
+        logs = log_probabilities(margin)
+        classes = len(logs)
+        pairs = np.bincount(y * classes + decide(margin, threshold), weight, classes * classes)
+        scores = {1: margin[0]} if len(margin) == 1 else dict(enumerate(logs))
+        rankings = tuple(
+            Ranking((np.vstack([score, weight * (y == own), weight * (y != own)]),), len(y))
+            for own, score in scores.items()
+        )
+        log_loss = -float(logs[y, np.arange(len(y))] @ weight)
+        return cls(len(y), pairs.astype(float).reshape(classes, classes), log_loss, rankings)
+
+    def merge(self, other: "ClassTally") -> "ClassTally":
+        most = _EXACT_SCORES // len(self.rankings)
+        return ClassTally(
+            self.rows + other.rows,
+            self.confusion + other.confusion,
+            self.log_loss + other.log_loss,
+            tuple(a.merge(b, most) for a, b in zip(self.rankings, other.rankings, strict=True)),
+        )
+
+    def metrics(self) -> dict[str, Any]:
+        total = float(self.confusion.sum())
+        hits = np.diag(self.confusion)
+        actual, called = self.confusion.sum(axis=1), self.confusion.sum(axis=0)
+        errors = float((self.confusion - np.diag(hits)).sum())
+        areas = [area for ranking in self.rankings if (area := ranking.auc()) is not None]
+        return {
+            "rows": self.rows,
+            "total_weight": _tidy(total),
+            "errors": _tidy(errors),
+            "error_rate": errors / total,
+            "error_rate_interval": wilson_interval(errors / total, total),
+            "baseline_error_rate": (total - float(actual.max())) / total,
+            "log_loss": _finite(self.log_loss / total + 0.0),
+            "confusion_matrix": [[_tidy(cell) for cell in row] for row in self.confusion.tolist()],
+            "precision": _averaged(hits, called, actual + called),
+            "recall": _averaged(hits, actual, actual + called),
+            "f1": _averaged(2 * hits, actual + called, actual + called),
+            "auc": sum(areas) / len(areas) if areas else None,
+        }
+
+
+@dataclass(frozen=True)
+class RegressionTally:
+    rows: int
+    spread: Moments
+    """Of the target and of the residual."""
+
+    @classmethod
+    def of(cls, margin: Floats, y: NDArray[Any], weight: Floats) -> "RegressionTally":
+        return cls(len(y), moments(np.column_stack([y, y - margin[0]]), weight))
+
+    def merge(self, other: "RegressionTally") -> "RegressionTally":
+        return RegressionTally(self.rows + other.rows, self.spread.merge(other.spread))
+
+    def metrics(self) -> dict[str, Any]:
+        error = math.hypot(self.spread.mean[1], self.spread.deviation[1])
+        ratio = math.inf if self.spread.constant[0] else error / float(self.spread.deviation[0])
+        return {
+            "rows": self.rows,
+            "total_weight": _tidy(float(self.spread.total)),
+            "mse": _finite(error * error),
+            "r2": _finite(1 - ratio * ratio),
+        }
+
+
+def wilson_interval(rate: float, rows: float) -> tuple[float, float]:
+    """At 95%."""
+    pull = _Z_95**2 / rows
+    centre = (rate + pull / 2) / (1 + pull)
+    reach = math.sqrt(pull) * math.sqrt(max(0, rate * (1 - rate)) + pull / 4) / (1 + pull)
+    return 0.0 if rate == 0 else max(0.0, centre - reach), 1.0 if rate == 1 else min(
+        1.0, centre + reach
+    )
+
+
+def _averaged(part: Floats, whole: Floats, mentions: Floats) -> float | None:
+    """Of two classes, the positive one's ratio. Of more, the mean over those that came up.
+
+    There a class with no ratio counts as 0, so that never naming a class does not pay.
+    """
+    if len(part) == 2:
+        return float(part[1] / whole[1]) if whole[1] else None
+    return float((part / np.where(whole > 0, whole, 1))[mentions > 0].mean())
+
+
+def _tidy(weight: float) -> float:
+    return int(weight) if weight.is_integer() and weight < 2**53 else weight
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None

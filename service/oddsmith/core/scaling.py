@@ -1,0 +1,64 @@
+"""The coordinates that solvers work in: centred, scaled columns, as a view that copies nothing.
+
+Weights are (outputs, features + 1), the intercept last.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats, Mask
+from oddsmith.core.moments import Moments
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Solvers see column j as `(x[j] - centre[j]) * gain[j]`, and the intercept as `gain[-1]`.
+
+    A gain of 0 takes a constant column, or an unwanted intercept, out of the fit.
+    """
+
+    centre: Floats
+    """(features,)"""
+    gain: Floats
+    """(features + 1,)"""
+    stated_centre: Floats
+    stated_unit: Floats
+    """The options speak of the columns `(x - stated_centre) / stated_unit`."""
+
+    @classmethod
+    def of(cls, columns: Moments, standardized: Mask, intercept: bool, l2: float) -> "Scaling":
+        centre = columns.mean if intercept else np.zeros_like(columns.mean)
+        unit = np.where(standardized & ~columns.constant, columns.deviation, 1.0)
+        spread = np.hypot(np.where(columns.constant, 0, columns.deviation), columns.mean - centre)
+        # With the penalty's share in the scale, every weight starts with a like curvature.
+        scale = np.hypot(spread, 2 * np.sqrt(l2) * unit)
+        gain = np.divide(1, scale, out=np.zeros_like(scale), where=spread > 1e-300)
+        stated_centre = np.where(standardized, centre, 0.0)
+        return cls(centre, np.append(gain, float(intercept)), stated_centre, unit)
+
+    @property
+    def stated_ratio(self) -> Floats:
+        """A stated weight over ours, for each feature."""
+        return self.gain[:-1] * self.stated_unit
+
+    def to_user(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The coefficients (outputs, features) and intercepts (outputs,) on the raw columns."""
+        scaled = weights * self.gain
+        return scaled[:, :-1], scaled[:, -1] - scaled[:, :-1] @ self.centre
+
+    def from_stated(self, stated: Floats) -> Floats:
+        """Our weights for the same scores as weights on the stated columns."""
+        active = self.gain[:-1] > 0
+        slopes = stated[:, :-1] * active
+        intercepts = (stated[:, -1] + slopes @ self._stated_mean) * self.gain[-1]
+        return np.column_stack([slopes / np.where(active, self.stated_ratio, 1), intercepts])
+
+    def stated_gradient(self, gradient: Floats) -> Floats:
+        """The gradient by the stated weights, from the gradient by ours."""
+        slopes = gradient[:, :-1] / np.where(self.gain[:-1] > 0, self.stated_ratio, 1)
+        return np.column_stack([slopes + gradient[:, -1:] * self._stated_mean, gradient[:, -1]])
+
+    @property
+    def _stated_mean(self) -> Floats:
+        return (self.centre - self.stated_centre) / self.stated_unit

@@ -1,0 +1,153 @@
+"""The iterative solvers. Each yields its start and then one step per iteration.
+
+A solver ends only when it can find no lower point: when to stop is its caller's choice.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats
+from oddsmith.core.curvature import Curvature
+from oddsmith.core.line_search import line_search
+from oddsmith.core.objective import Objective, Point
+
+FEW_WEIGHTS = 500
+"""Up to this many weights, the whole Hessian is cheap."""
+
+_MEMORY = 10
+_CURVED_DOUBT = 100.0
+_BLIND_DOUBT = 1e4
+"""How far an estimate of the gap may fall short: from an older Hessian, and from none."""
+
+
+@dataclass(frozen=True)
+class Step:
+    point: Point
+    gap: float
+    """A cautious estimate of how far the objective is above its optimum."""
+
+
+Preconditioner = Callable[[int, Point], Curvature | None]
+"""Given the iteration and its point: a new estimate of the Hessian, or None to keep the last."""
+
+
+def newton(objective: Objective, start: Point) -> Iterator[Step]:
+    point: Point | None = start
+    while point:
+        direction = newton_direction(objective, point)
+        yield Step(point, -float(np.vdot(point.gradient, direction)) / 2)
+        point = line_search(objective, point, direction)
+
+
+def newton_direction(objective: Objective, point: Point) -> Floats:
+    return -Curvature.of(objective.hessian(point.weights)).solve(point.gradient, _noise(objective))
+
+
+def lbfgs(objective: Objective, start: Point, preconditioner: Preconditioner) -> Iterator[Step]:
+    """Limited-memory BFGS, from the preconditioner's curvature where it offers one."""
+    pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    curvature: Curvature | None = None
+    point = start
+
+    def solve(gradient: Floats) -> Floats:
+        return curvature.solve(gradient, _noise(objective)) if curvature else gradient
+
+    for iteration in count():
+        curvature = preconditioner(iteration, point) or curvature
+        direction = -_two_loops(point.gradient, pairs, solve)
+        estimate = -float(np.vdot(point.gradient, direction)) / 2
+        yield _step(objective, point, estimate * (_CURVED_DOUBT if curvature else _BLIND_DOUBT))
+        following = line_search(objective, point, direction)
+        if following is None:
+            if not pairs:
+                return
+            pairs.clear()
+            continue
+        move, change = following.weights - point.weights, following.gradient - point.gradient
+        if (product := float(np.vdot(move, change))) > 1e-300:
+            pairs.append((move, change, product))
+        point = following
+
+
+def _two_loops(
+    gradient: Floats,
+    pairs: deque[tuple[Floats, Floats, float]],
+    solve: Callable[[Floats], Floats],
+) -> Floats:
+    """The estimated inverse Hessian times the gradient (Nocedal and Wright, algorithm 7.4)."""
+    rest = gradient.copy()
+    shares = []
+    for move, change, product in reversed(pairs):
+        shares.append(np.vdot(move, rest) / product)
+        rest -= shares[-1] * change
+    result = solve(rest)
+    if pairs:
+        _, change, product = pairs[-1]
+        result *= product / max(float(np.vdot(change, solve(change))), 1e-300)
+    for (move, change, product), share in zip(pairs, reversed(shares), strict=True):
+        result += (share - np.vdot(change, result) / product) * move
+    return result
+
+
+def gradient_descent(
+    objective: Objective, start: Point, learning_rate: float | None
+) -> Iterator[Step]:
+    """Steepest descent. Curvature serves only to judge the gap, never to choose a step."""
+    points = (
+        _searched_steps(objective, start)
+        if learning_rate is None
+        else _fixed_steps(objective, start, learning_rate)
+    )
+    curvature = None
+    for iteration, point in enumerate(points):
+        with np.errstate(all="ignore"):
+            gradient = point.gradient
+            due = iteration.bit_count() <= 1 and math.isfinite(point.value)
+            if due and objective.size <= FEW_WEIGHTS:
+                curvature = Curvature.of(objective.hessian(point.weights))
+            solved = curvature.solve(gradient, _noise(objective)) if curvature else gradient
+            doubt = _CURVED_DOUBT if curvature else _BLIND_DOUBT
+            step = _step(objective, point, doubt * float(np.vdot(gradient, solved)) / 2)
+        yield step
+
+
+def _fixed_steps(objective: Objective, point: Point, learning_rate: float) -> Iterator[Point]:
+    """The textbook update `w -= learning_rate * gradient`, on the stated columns."""
+    scaling = objective.scaling
+    while True:
+        yield point
+        with np.errstate(all="ignore"):
+            move = scaling.from_stated(learning_rate * scaling.stated_gradient(point.gradient))
+            point = objective.at(point.weights - move)
+
+
+def _searched_steps(objective: Objective, point: Point) -> Iterator[Point]:
+    step = 1.0
+    yield point
+    while following := line_search(objective, point, -point.gradient, step):
+        # Barzilai and Borwein's step is the first one tried.
+        move, change = following.weights - point.weights, following.gradient - point.gradient
+        product, square = float(np.vdot(move, change)), float(np.vdot(change, change))
+        step = product / square if product > 0 and square > 0 else 1.0
+        point = following
+        yield point
+
+
+def _noise(objective: Objective) -> float:
+    """The size of the rounding in a gradient."""
+    return 1e-13 * math.sqrt(objective.origin.value)
+
+
+def _step(objective: Objective, point: Point, estimate: float) -> Step:
+    """A penalty is curvature that is sure to be there, so it bounds the gap without any doubt."""
+    ridge = objective.ridge
+    least = ridge[:-1].min(initial=1)
+    if least > 1e-100 and objective.loss.convex:
+        bound = np.vdot(point.gradient, point.gradient / np.maximum(ridge, least)) / 2
+        estimate = min(estimate, float(bound))
+    return Step(point, abs(estimate))

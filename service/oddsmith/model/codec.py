@@ -1,0 +1,155 @@
+"""The `.npz` format: plain arrays and one JSON text. See docs/model-format.md."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.lib.npyio import NpzFile
+from pydantic import ValidationError
+
+from oddsmith.core.arrays import Floats
+from oddsmith.errors import InvalidError
+from oddsmith.limits import MAX_METADATA_BYTES, MAX_MODEL_BYTES
+from oddsmith.model.metadata import Metadata, StoredEncoder
+from oddsmith.model.model import Model
+from oddsmith.schemas.replies import ModelInfo, ModelSummary
+from oddsmith.tables.encoder import Encoder, NumberColumns
+from oddsmith.tables.polynomial import Polynomial
+
+FORMAT_VERSION = 1
+
+_DERIVED = {"reading", "columns", "left_out", "feature_names", "coefficients", "intercepts"}
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    OverflowError,
+    MemoryError,  # An array's header can claim any shape.
+    RuntimeError,  # Encrypted, or packed by an unknown method.
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+def write_model(model: Model, file: BinaryIO) -> None:
+    encoder = model.encoder
+    metadata = model.record.model_dump(mode="json", exclude=_DERIVED)
+    metadata["encoder"] = StoredEncoder.of(encoder).model_dump(mode="json")
+    if not encoder.layout.sparse:
+        metadata["feature_names"] = encoder.feature_names()
+    arrays: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "metadata": json.dumps(metadata, ensure_ascii=False),
+        "coefficients": model.coefficients,
+        "intercepts": model.intercepts,
+        "column_mean": encoder.numbers.mean,
+        "column_low": encoder.numbers.low,
+        "column_high": encoder.numbers.high,
+        "column_missing": encoder.numbers.missing,
+    }
+    if encoder.polynomial:
+        arrays["polynomial_centre"] = encoder.polynomial.centre
+        arrays["polynomial_scale"] = encoder.polynomial.scale
+    np.savez(file, allow_pickle=False, **arrays)
+
+
+def read_summary(path: Path) -> ModelSummary:
+    with _opened(path) as archive:
+        return ModelSummary.model_validate_json(_metadata(archive))
+
+
+def read_model(path: Path) -> Model:
+    """Nothing in the file is trusted."""
+    with _opened(path) as archive:
+        metadata = Metadata.model_validate_json(_metadata(archive))
+        encoder = _encoder(archive, metadata.encoder)
+        classes = len(metadata.classes or ())
+        outputs = classes if classes > 2 else 1
+        fields = {
+            name: getattr(metadata, name) for name in ModelInfo.model_fields.keys() - _DERIVED
+        }
+        return Model(
+            ModelInfo(**fields),
+            encoder,
+            _floats(archive, "coefficients", outputs, encoder.width),
+            _floats(archive, "intercepts", outputs),
+        )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[NpzFile[Any]]:
+    with path.open("rb") as file:
+        try:
+            with NpzFile(file, allow_pickle=False) as archive:
+                _check_archive(archive)
+                yield archive
+        except ValidationError as error:
+            fault = error.errors(include_input=False)[0]
+            place = ".".join(["metadata", *map(str, fault["loc"])])[:100]
+            raise _bad_model(f"`{place}`: {fault['msg']}") from None
+        except (*_DAMAGE, OSError) as error:
+            raise _bad_model(str(error)[:200] or type(error).__name__) from None
+
+
+def _bad_model(fault: str) -> InvalidError:
+    return InvalidError(
+        "bad_model",
+        f"The file is not a sound oddsmith model ({fault}). Use a downloaded one.",
+    )
+
+
+def _check_archive(archive: NpzFile[Any]) -> None:
+    assert archive.zip
+    sizes = {entry.filename: entry.file_size for entry in archive.zip.infolist()}
+    # NumPy keeps text at four bytes a character.
+    if (
+        sum(sizes.values()) > MAX_MODEL_BYTES
+        or sizes.get("metadata.npy", 0) > 4 * MAX_METADATA_BYTES
+    ):
+        raise ValueError(f"unpacked, it is past the limit of {MAX_MODEL_BYTES:,} bytes")
+    version = int(_array(archive, "format_version", "iu"))
+    if version != FORMAT_VERSION:
+        raise ValueError(f"its format version is {version}; this release reads {FORMAT_VERSION}")
+
+
+def _array(archive: NpzFile[Any], name: str, kinds: str, *shape: int) -> np.ndarray:
+    array = archive.get(name)
+    if not isinstance(array, np.ndarray):
+        raise ValueError(f"it has no array `{name}`")
+    if array.dtype.kind not in kinds:
+        raise ValueError(f"`{name}` has the wrong type")
+    if array.shape != shape:
+        raise ValueError(f"`{name}` has the shape {array.shape}, not {shape}")
+    return array
+
+
+def _floats(archive: NpzFile[Any], name: str, *shape: int) -> Floats:
+    with np.errstate(over="ignore"):
+        array = np.ascontiguousarray(_array(archive, name, "fiu", *shape), float)
+    if not np.isfinite(array).all():
+        raise ValueError(f"`{name}` holds values that are not finite")
+    return array
+
+
+def _metadata(archive: NpzFile[Any]) -> bytes:
+    return str(_array(archive, "metadata", "U")).encode()
+
+
+def _encoder(archive: NpzFile[Any], stored: StoredEncoder) -> Encoder:
+    layout = stored.layout()
+    size = len(layout.number_columns)
+    mean, low, high = (_floats(archive, f"column_{name}", size) for name in ("mean", "low", "high"))
+    numbers = NumberColumns(mean, low, high, _array(archive, "column_missing", "iu", size))
+    polynomial = None
+    if stored.degree > 1:
+        centre, scale = (
+            _floats(archive, f"polynomial_{name}", size) for name in ("centre", "scale")
+        )
+        if not (scale > 0).all():
+            raise ValueError("`polynomial_scale` must be positive")
+        polynomial = Polynomial(stored.degree, centre, scale)
+    return Encoder(layout, numbers, stored.fitted_categories(), polynomial)

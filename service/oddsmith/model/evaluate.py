@@ -1,0 +1,88 @@
+"""A model's metrics on labelled rows."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddsmith.core.arrays import Floats, Ints
+from oddsmith.core.metrics import ClassTally, RegressionTally
+from oddsmith.errors import InvalidError, quote, quote_some
+from oddsmith.model.model import Model
+from oddsmith.model.scoring import Scorer
+from oddsmith.schemas.options import ErrorRateOptions
+from oddsmith.schemas.replies import Evaluation
+from oddsmith.tables.labels import no_label
+from oddsmith.tables.levels import MISSING, Levels
+from oddsmith.tables.matching import match
+from oddsmith.tables.sheet import targets, weights
+from oddsmith.tables.survey import where
+from oddsmith.tables.table import Chunk, Table
+
+Tally = ClassTally | RegressionTally
+
+
+def evaluate(model: Model, table: Table, options: ErrorRateOptions) -> Evaluation:
+    threshold = model.threshold(options.threshold)
+    found = match(model.encoder.layout, table, True, options.label)
+    assert found.label is not None
+    label, names = found.label, found.heading.names
+    numbers = ([] if model.classes else [label]) + ([] if found.weight is None else [found.weight])
+    scorer = Scorer(model, table, found, options.strict)
+
+    def tallies() -> Iterator[Tally]:
+        for scored in scorer.score(numbers, [label] if model.classes else []):
+            chunk = scored.extra
+            y: NDArray[Any] = (
+                _class_codes(model.classes, table, chunk, names[label])
+                if model.classes
+                else targets(table, chunk, 0, names[label])
+            )
+            weight: Floats = np.ones(chunk.rows)
+            if found.weight is not None:
+                weight = weights(table, chunk, len(numbers) - 1, names[found.weight])
+            if (counted := weight > 0).any():
+                yield tally(
+                    model, scored.margin[:, counted], y[counted], weight[counted], threshold
+                )
+
+    parts = tallies()
+    if (first := next(parts, None)) is None:
+        raise InvalidError("bad_weight", "Every row has a weight of 0. Give some rows weight.")
+    metrics = functools.reduce(merge, parts, first).metrics()
+    return Evaluation(
+        model_id=model.id, classes=model.record.classes, warnings=scorer.notices(), **metrics
+    )
+
+
+def tally(
+    model: Model, margin: Floats, y: NDArray[Any], weight: Floats, threshold: float | None
+) -> Tally:
+    if model.classes:
+        return ClassTally.of(margin, y, weight, threshold)
+    return RegressionTally.of(margin, y, weight)
+
+
+def merge(left: Tally, right: Any) -> Tally:
+    """Of two tallies of one kind."""
+    return left.merge(right)
+
+
+def _class_codes(classes: Levels, table: Table, chunk: Chunk, name: str) -> Ints:
+    (words,) = chunk.words
+    codes = classes.codes(words, table.numerals)
+    if codes.min() >= 0:
+        return codes
+    row = int((codes < 0).argmax())
+    if codes[row] == MISSING:
+        raise no_label(table, chunk.first_row + row, name)
+    place, line = where(table, chunk.first_row + row)
+    raise InvalidError(
+        "unseen_label",
+        f"{place} has the label {quote(words.levels[words.codes[row]].strip())}, but the model's "
+        f"classes are {quote_some(classes.values)}. Correct it, or set `label` to its column.",
+        line,
+        name,
+    )

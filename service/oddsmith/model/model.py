@@ -1,0 +1,98 @@
+"""A fitted model."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats, Matrix
+from oddsmith.errors import InvalidError
+from oddsmith.limits import MAX_LISTED_WEIGHTS
+from oddsmith.schemas.replies import LeftOut, ModelInfo
+from oddsmith.tables.encoder import Encoder
+from oddsmith.tables.levels import Levels
+from oddsmith.tables.sheet import two_classes_only
+from oddsmith.tables.table import Known
+
+_LARGEST_MARGIN = 1e300
+_BYTES_PER_NAME = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    record: ModelInfo
+    """All that does not follow from the encoder and the weights."""
+    encoder: Encoder
+    coefficients: Floats
+    """(outputs, features)"""
+    intercepts: Floats
+    """(outputs,)"""
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @cached_property
+    def classes(self) -> Levels | None:
+        return None if self.record.classes is None else Levels(tuple(self.record.classes))
+
+    @cached_property
+    def known(self) -> Known:
+        return self.encoder.layout.known(word_label=bool(self.classes and self.classes.are_words))
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly the memory that it takes."""
+        encoder = self.encoder
+        names = len(encoder.layout.header or ()) + sum(each.width for each in encoder.categories)
+        arrays = self.coefficients.nbytes + 6 * encoder.numbers.mean.nbytes
+        return 20_000 + arrays + _BYTES_PER_NAME * names
+
+    def info(self) -> ModelInfo:
+        layout = self.encoder.layout
+        listed = self.coefficients.size <= MAX_LISTED_WEIGHTS
+        left_out = [
+            LeftOut(name=layout.names[at], reason=why) for at, why in layout.left_out.items()
+        ]
+        return self.record.model_copy(
+            update={
+                "reading": layout.reading,
+                "columns": self.encoder.columns() if listed or not layout.sparse else None,
+                "left_out": left_out,
+                "feature_names": self.encoder.feature_names() if listed else None,
+                "coefficients": self.coefficients.tolist() if listed else None,
+                "intercepts": self.intercepts.tolist(),
+            }
+        )
+
+    def renamed(self, model_id: str, created_at: datetime) -> "Model":
+        record = self.record.model_copy(update={"id": model_id, "created_at": created_at})
+        return replace(self, record=record)
+
+    def threshold(self, wanted: float | None) -> float | None:
+        """The threshold to apply: None unless there are two classes."""
+        if wanted is None or self.record.threshold is not None:
+            return self.record.threshold if wanted is None else wanted
+        if self.classes:
+            raise two_classes_only("`threshold`", len(self.classes))
+        raise InvalidError("invalid_option", "`threshold` does not apply to regression. Drop it.")
+
+    def margin(self, x: Matrix) -> Floats:
+        """(outputs, rows). It is not finite only where a row's features or prediction cannot be."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            margin = self._products(x) + self.intercepts[:, None]
+            if self.classes and not np.abs(margin).max() <= _LARGEST_MARGIN:
+                # So far out only the direction matters, and a shrunken row has the same one.
+                far = np.flatnonzero(~(np.abs(margin) <= _LARGEST_MARGIN).all(axis=0))
+                margin[:, far] = self._products(x[far] * (1 / _LARGEST_MARGIN)) * 1e100
+        return margin
+
+    def _products(self, x: Matrix) -> Floats:
+        # A matrix product rounds a row differently in batches of different sizes.
+        products: Floats = (
+            np.vecdot(np.ascontiguousarray(x), self.coefficients[:, None])
+            if isinstance(x, np.ndarray)
+            else np.array([x @ weights for weights in self.coefficients])
+        )
+        return products

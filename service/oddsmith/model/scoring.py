@@ -1,0 +1,91 @@
+"""A table's rows through a model, chunk by chunk: the one path that every route scores by."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats, Matrix
+from oddsmith.errors import InvalidError
+from oddsmith.model.model import Model
+from oddsmith.model.row_checks import RowChecks
+from oddsmith.schemas.replies import Notice
+from oddsmith.tables.levels import UNSEEN
+from oddsmith.tables.matching import Match
+from oddsmith.tables.survey import not_a_number, where
+from oddsmith.tables.table import Chunk, Table, Words
+
+_CELLS_AT_ONCE = 1 << 21
+
+
+@dataclass(frozen=True)
+class Scored:
+    margin: Floats
+    """(outputs, rows)"""
+    extra: Chunk
+    """The other columns that were asked for."""
+
+
+class Scorer:
+    def __init__(self, model: Model, table: Table, match: Match, strict: bool) -> None:
+        self._model, self._table, self._match = model, table, match
+        self._checks = RowChecks(model.encoder, table, strict)
+        for notice in match.notices:
+            self._checks.add(notice)
+
+    def notices(self) -> list[Notice]:
+        """About the rows scored so far."""
+        return self._checks.notices()
+
+    def score(self, numbers: Sequence[int] = (), words: Sequence[int] = ()) -> Iterator[Scored]:
+        """Every row, along with these other columns of the table."""
+        model, match = self._model, self._match
+        # Without names, a column that holds no classes is the only sign of a shifted layout.
+        passed_over = []
+        if match.by_position and model.classes and match.label not in (None, *words):
+            passed_over = [match.label or 0]
+        all_numbers = [*numbers, *match.numbers] if numbers else match.numbers
+        if numbers and isinstance(match.numbers, range):
+            all_numbers = range(match.numbers.stop)
+        inputs = len(match.words)
+        for chunk in self._table.chunks(all_numbers, [*match.words, *words, *passed_over]):
+            if chunk.strays:
+                strays = min(chunk.strays, key=lambda strays: strays.first_row)
+                name = match.heading.names[strays.column]
+                raise not_a_number(self._table, strays.first_row, name, strays.spellings[0])
+            if passed_over and model.classes:
+                unseen = model.classes.codes(chunk.words[-1], self._table.numerals) == UNSEEN
+                label = model.encoder.layout.label
+                self._checks.words("not_a_class", label, chunk.first_row, unseen, chunk.words[-1])
+            own = chunk.numbers[:, len(numbers) :] if numbers else chunk.numbers
+            extra_numbers = chunk.numbers[:, : len(numbers)]
+            extra = Chunk(chunk.first_row, extra_numbers, chunk.words[inputs : inputs + len(words)])
+            yield from self._pieces(own, chunk.words[:inputs], extra)
+
+    def _pieces(self, numbers: Matrix, words: Sequence[Words], extra: Chunk) -> Iterator[Scored]:
+        """A short row of text can become thousands of products or classes, so chunks are cut."""
+        model, encoder, first_row = self._model, self._model.encoder, extra.first_row
+        pairs = zip(encoder.categories, words, strict=True)
+        codes = [category.levels.codes(cells, self._table.numerals) for category, cells in pairs]
+        self._checks.numbers(first_row, numbers)
+        self._checks.levels(first_row, words, codes)
+        if not isinstance(numbers, np.ndarray):
+            numbers.resize((extra.rows, encoder.width))  # type: ignore[arg-type]
+        terms = len(encoder.polynomial.terms) if encoder.polynomial else 0
+        size = max(1, _CELLS_AT_ONCE // (terms + len(model.intercepts)))
+        if extra.rows <= size:
+            yield self._scored(encoder.encode(numbers, codes), extra)
+            return
+        for start in range(0, extra.rows, size):
+            rows = slice(start, start + size)
+            x = encoder.encode(numbers[rows], [code[rows] for code in codes])
+            cells = tuple(Words(column.codes[rows], column.levels) for column in extra.words)
+            yield self._scored(x, Chunk(first_row + start, extra.numbers[rows], cells))
+
+    def _scored(self, x: Matrix, extra: Chunk) -> Scored:
+        margin = self._model.margin(x)
+        if not (finite := np.isfinite(margin)).all():
+            place, line = where(self._table, extra.first_row + int(finite.all(axis=0).argmin()))
+            detail = f"{place} has values so large that no float holds its score. Check its units."
+            raise InvalidError("out_of_range", detail, line)
+        return Scored(margin, extra)

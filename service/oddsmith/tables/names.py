@@ -1,0 +1,125 @@
+"""Column names: making them, matching them, and finding the columns that an option names."""
+
+import difflib
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from oddsmith.errors import InvalidError, count, quote, quote_some
+
+UNNAMED = "unnamed"
+
+
+def fold(text: str) -> str:
+    """What is left of a name or a word when case and outer spaces do not matter."""
+    return unicodedata.normalize("NFC", text.strip().casefold())
+
+
+def distinct_names(header: Sequence[str]) -> tuple[str, ...]:
+    """Blank names become `unnamed`, and repeats `a_2`, `a_3`, ..., whatever their position."""
+    taken = set(header)
+    repeats: dict[str, int] = {}
+    names = []
+    for cell in header:
+        name = stem = cell or UNNAMED
+        while name in repeats or (name != cell and name in taken):
+            repeats[stem] = repeats.get(stem, 1) + 1
+            name = f"{stem}_{repeats[stem]}"
+        repeats.setdefault(name, 1)
+        names.append(name)
+    return tuple(names)
+
+
+@dataclass(frozen=True)
+class PlainNames(Sequence[str]):
+    """`x1`, `x2`, ... around `label`, made on demand: sparse data has millions of columns."""
+
+    width: int
+    label: int
+
+    def __len__(self) -> int:
+        return self.width
+
+    def __getitem__(self, column: Any) -> Any:
+        if not 0 <= column < self.width:
+            raise IndexError(column)
+        return "label" if column == self.label else f"x{column + (column < self.label)}"
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The names of a table's columns."""
+
+    names: Sequence[str]
+    unnumbered: int = 0
+    """How many leading columns have no position: JSON's labels stand apart from its rows."""
+
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.names)}
+
+    @cached_property
+    def _folded(self) -> dict[str, list[int]]:
+        columns = defaultdict(list)
+        for column, name in enumerate(self.names):
+            columns[fold(name)].append(column)
+        return columns
+
+    def find(self, name: str) -> int | None:
+        """The column of this name, else the only one that differs just by case or outer spaces."""
+        if name in self._exact:
+            return self._exact[name]
+        near = self._folded.get(fold(name), [])
+        if len(near) > 1:
+            raise InvalidError(
+                "ambiguous_column",
+                f"{quote(name)} could be any of {quote_some(self.names[at] for at in near)}. "
+                "Spell it exactly, or rename the columns.",
+                column=name[:200],
+            )
+        return near[0] if near else None
+
+    def locate(self, wanted: Sequence[str]) -> list[int | None]:
+        """The column of each name. No column serves two of them."""
+        exact = {self._exact[name] for name in wanted if name in self._exact}
+        found = []
+        for name in wanted:
+            column = self.find(name)
+            if column is not None and name not in self._exact:
+                column = None if column in exact else column
+                exact.add(-1 if column is None else column)
+            found.append(column)
+        return found
+
+    def column(self, option: str, value: str) -> int:
+        """The column that an option's value names: by name, by position from 1, or as `last`."""
+        found = self.find(value)
+        if found is not None:
+            return found
+        text = fold(value)
+        if text == "last":
+            return len(self.names) - 1
+        positions = len(self.names) - self.unnumbered
+        if text.isdecimal() and len(text) < 10 and 1 <= int(text) <= positions:
+            return int(text) - 1 + self.unnumbered
+        named = [name for name in self.names if name]
+        near = difflib.get_close_matches(value[:100], named[:1000], 1)
+        hint = f"Did you mean {quote(near[0])}?" if near else f"The names are {quote_some(named)}."
+        raise InvalidError(
+            "unknown_column",
+            f"`{option}` names {quote(value)}, which is none of the {count(positions, 'column')}. "
+            f"{hint if named else 'The data has no header.'} A position from 1 works too.",
+            column=value[:200],
+        )
+
+    def columns(self, option: str, values: Iterable[str] | None) -> list[int]:
+        """The columns that an option lists, comma-separated or repeated."""
+        parts = (
+            part
+            for value in values or ()
+            for part in ([value] if self.find(value) is not None else value.split(","))
+        )
+        return list(dict.fromkeys(self.column(option, part) for part in parts if part.strip()))

@@ -1,0 +1,186 @@
+"""A training table, read and typed: what the Encoder is fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
+from oddsmith.core.dataset import Dataset, MemoryDataset
+from oddsmith.errors import InvalidError, quote
+from oddsmith.limits import MAX_TARGET
+from oddsmith.schemas.options import TrainOptions
+from oddsmith.schemas.replies import Notice
+from oddsmith.tables.labels import find_classes, no_label, with_positive
+from oddsmith.tables.layout import Layout
+from oddsmith.tables.levels import Levels
+from oddsmith.tables.numerals import Numerals
+from oddsmith.tables.roles import Roles
+from oddsmith.tables.rows import has_own_labels
+from oddsmith.tables.survey import Survey, mistyped, too_few_rows, where
+from oddsmith.tables.table import Chunk, Table, Words
+from oddsmith.tables.unusable import unusable_columns
+
+
+@dataclass(frozen=True)
+class Records:
+    """Some labelled rows, not yet encoded."""
+
+    numbers: Matrix
+    words: tuple[Words, ...]
+    y: NDArray[Any]
+    weight: Floats
+    rows: Ints
+
+    def take(self, chosen: Mask) -> "Records | None":
+        """None if no row is chosen."""
+        if chosen.all() or not chosen.any():
+            return self if chosen.any() else None
+        words = tuple(Words(column.codes[chosen], column.levels) for column in self.words)
+        return Records(
+            self.numbers[chosen], words, self.y[chosen], self.weight[chosen], self.rows[chosen]
+        )
+
+
+@dataclass(frozen=True)
+class Sheet:
+    layout: Layout
+    numerals: Numerals
+    classes: Levels | None
+    """None for regression."""
+    notices: list[Notice]
+
+
+def read_sheet(table: Table, options: TrainOptions) -> tuple[Sheet, Dataset[Records]]:
+    roles = Roles.of(table, options)
+    survey, classes, notices = _typed_survey(table, roles, options)
+    left_out = dict(roles.left_out)
+    for column, reason, notice in unusable_columns(survey, roles):
+        if reason:
+            left_out[column] = reason
+            notices = [earlier for earlier in notices if earlier.column != notice.column]
+        notices.append(notice)
+    header = tuple(roles.heading.names) if table.names else None
+    categories = tuple(column for column in survey.word_columns if column not in left_out)
+    layout = Layout(table.reading, table.width, header, dict(sorted(left_out.items())), categories)
+    if not layout.inputs:
+        raise InvalidError(
+            "no_features",
+            "No column is left to predict from: there is only the label, ids and what is "
+            "ignored. If the columns were not split, set `delimiter`.",
+        )
+    if layout.weight is not None and (survey.cells(layout.weight) == 0).all():
+        raise InvalidError("bad_weight", "Every row has a `weight` of 0. Give some rows weight.")
+    data = MemoryDataset(survey.chunks).map(lambda chunk: _records(chunk, survey, layout, classes))
+    return Sheet(layout, table.numerals, classes, notices), data
+
+
+def _typed_survey(
+    table: Table, roles: Roles, options: TrainOptions
+) -> tuple[Survey, Levels | None, list[Notice]]:
+    """Read with the types that the first rows suggest, and again if later ones say otherwise."""
+    is_class = options.task == "classification"
+    extra = [] if is_class else [roles.label]
+    extra += [] if roles.weight is None else [roles.weight]
+    words = (table.text_columns | roles.categorical) - roles.left_out.keys()
+    fixed = set(roles.left_out) | roles.categorical
+    settled: set[int] = set()
+    while True:
+        numbers: Sequence[int] = range(1 if is_class else 0, table.width)
+        if table.reading.format != "libsvm":
+            numbers = [at for at in range(table.width) if at not in words and at not in fixed]
+            numbers += extra
+        survey = Survey.of(table, numbers, sorted(words) + [roles.label] * is_class, roles.label)
+        if survey.rows < 2:
+            raise too_few_rows(table, survey.rows)
+        classes = None
+        if is_class:
+            named = options.label is not None or has_own_labels(table)
+            forced = roles.label in roles.categorical
+            classes = find_classes(survey, roles.heading, roles.label, named, forced)
+            classes = _ordered(classes, options)
+        wrong, notices = mistyped(survey, roles.heading.names, fixed | settled)
+        if not wrong:
+            return survey, classes, notices
+        settled |= wrong & words
+        words = words ^ wrong
+        del survey
+
+
+def _ordered(classes: Levels, options: TrainOptions) -> Levels:
+    for name in "threshold", "positive_class":
+        if len(classes) > 2 and getattr(options, name) is not None:
+            raise two_classes_only(f"`{name}`", len(classes))
+    if len(classes) > 2 and options.loss == "squared":
+        raise two_classes_only("`loss=squared`", len(classes))
+    return with_positive(classes, options.positive_class)
+
+
+def two_classes_only(option: str, classes: int) -> InvalidError:
+    detail = f"{option} applies to two classes only, and there are {classes}. Leave it out."
+    return InvalidError("invalid_option", detail)
+
+
+def _records(
+    chunk: Chunk, survey: Survey, layout: Layout, classes: Levels | None
+) -> Records | None:
+    table, read = survey.table, survey.number_columns
+    words = dict(zip(survey.word_columns, chunk.words, strict=True))
+    y: NDArray[Any]
+    if classes:
+        y = classes.codes(words[layout.label], table.numerals)
+    else:
+        y = targets(table, chunk, read.index(layout.label), layout.names[layout.label])
+    weight: Floats = np.ones(chunk.rows)
+    if layout.weight is not None:
+        weight = weights(table, chunk, read.index(layout.weight), layout.names[layout.weight])
+    rows = np.arange(chunk.first_row, chunk.first_row + chunk.rows)
+    categories = tuple(words[column] for column in layout.category_columns)
+    numbers = select(chunk.numbers, read, layout.number_columns)
+    return Records(numbers, categories, y, weight, rows).take(weight > 0)
+
+
+def select(numbers: Matrix, read: Sequence[int], wanted: Sequence[int]) -> Matrix:
+    """Some of the columns that were read: where they lie side by side, with no dense copy."""
+    if len(wanted) == numbers.shape[1]:
+        return numbers
+    start = read.index(wanted[0]) if wanted else 0
+    if isinstance(wanted, range) or list(read[start : start + len(wanted)]) == list(wanted):
+        return numbers[:, start : start + len(wanted)]
+    places = {column: place for place, column in enumerate(read)}
+    return np.asarray(numbers).take([places[column] for column in wanted], axis=1)
+
+
+def targets(table: Table, chunk: Chunk, place: int, name: str) -> Floats:
+    """The numbers that a regression is to predict."""
+    y = _column(chunk, place)
+    if np.isnan(y).any():
+        raise no_label(table, chunk.first_row + int(np.isnan(y).argmax()), name)
+    rule = f"A target must lie within ±{MAX_TARGET:g}. Rescale the column."
+    _require(np.abs(y) <= MAX_TARGET, "bad_target", rule, y, table, chunk, name)
+    return y
+
+
+def weights(table: Table, chunk: Chunk, place: int, name: str) -> Floats:
+    weight = _column(chunk, place)
+    rule = "A `weight` must be 0, or a number from 1e-30 to 1e30. Correct it."
+    sound = (weight == 0) | ((weight >= 1e-30) & (weight <= 1e30))
+    _require(sound, "bad_weight", rule, weight, table, chunk, name)
+    return weight
+
+
+def _column(chunk: Chunk, place: int) -> Floats:
+    cells = chunk.numbers[:, place : place + 1]
+    return np.array(cells if isinstance(cells, np.ndarray) else cells.toarray()).ravel()
+
+
+def _require(
+    sound: Mask, code: str, rule: str, cells: Floats, table: Table, chunk: Chunk, name: str
+) -> None:
+    if not sound.all():
+        row = int(sound.argmin())
+        place, line = where(table, chunk.first_row + row)
+        value = "no value" if np.isnan(cells[row]) else f"{cells[row]:g}"
+        raise InvalidError(code, f"{place} has {value} in column {quote(name)}. {rule}", line, name)

@@ -1,0 +1,92 @@
+"""What a user should know of a fit, each with its cure."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from oddsmith.core.fit import Fit
+from oddsmith.errors import count, quote, quote_some
+from oddsmith.limits import MAX_LEVELS
+from oddsmith.schemas.options import TrainOptions
+from oddsmith.schemas.replies import Notice
+from oddsmith.tables.encoder import Encoder
+
+
+def diagnose(fit: Fit, encoder: Encoder, options: TrainOptions) -> Iterator[Notice]:
+    yield from _ending(fit, options)
+    if options.task == "classification" and options.loss == "squared":
+        yield Notice(
+            code="not_convex",
+            message="Squared error on the sigmoid is not convex, and its gradient vanishes where "
+            "the model is confidently wrong, so the fit may be poor. Use `loss=log`.",
+        )
+    if options.class_weight:
+        yield Notice(
+            code="uncalibrated",
+            message="With `class_weight` the probabilities are no longer calibrated: they "
+            "overstate the rare classes. To keep them true, leave it out and move `threshold`.",
+        )
+    yield from _redundant(fit, encoder)
+    if not encoder.layout.sparse:
+        yield from _columns(encoder, options)
+
+
+def _ending(fit: Fit, options: TrainOptions) -> Iterator[Notice]:
+    if fit.ending == "separable":
+        yield Notice(
+            code="separable",
+            message="The columns separate some rows perfectly, so with no penalty the weights have "
+            "no optimum and grow for ever. Set `l2` above 0, or leave it out.",
+        )
+    out_of_steps = fit.iterations == fit.method.max_iterations
+    if fit.ending == "optimum" or (fit.ending == "separable" and not out_of_steps):
+        return
+    if fit.ending == "tolerance":
+        cure = "Lower `tolerance`, or leave it out."
+    elif fit.ending == "stalled":
+        cure = "No step helps any more. Raise `l2`, leave `standardize` on, or use `init=zeros`."
+    elif fit.solver == "gd":
+        cure = "Raise `max_iterations`, or use `solver=auto` with no `learning_rate`."
+    else:
+        cure = "Raise `max_iterations` or `l2`."
+    message = f"The fit stopped short of the optimum after {count(fit.iterations, 'iteration')}."
+    yield Notice(code="not_converged", message=f"{message} {cure}")
+
+
+def _redundant(fit: Fit, encoder: Encoder) -> Iterator[Notice]:
+    if fit.redundant.any():
+        columns = np.unique(encoder.feature_columns()[fit.redundant])
+        names = [encoder.layout.names[int(column)] for column in columns]
+        yield Notice(
+            code="redundant_columns",
+            message=f"Some of {quote_some(names, 10)} can be computed from the others, so their "
+            "weights are not unique, though the predictions are. `ignore` one, or raise `l2`.",
+            column=names[0],
+        )
+
+
+def _columns(encoder: Encoder, options: TrainOptions) -> Iterator[Notice]:
+    layout, numbers = encoder.layout, encoder.numbers
+    constant = [
+        layout.number_columns[at] for at in np.flatnonzero(numbers.low == numbers.high).tolist()
+    ]
+    for column, category in zip(layout.category_columns, encoder.categories, strict=True):
+        name = layout.names[column]
+        if category.width + category.drop_first == 1:
+            constant.append(column)
+        if category.pooled:
+            message = (
+                f"Column {quote(name)} has over {MAX_LEVELS:,} levels, so the rarest "
+                f"{category.pooled:,} share one weight."
+            )
+            yield Notice(code="pooled_levels", message=message, column=name)
+    for name in (layout.names[column] for column in constant if options.intercept):
+        message = f"Column {quote(name)} never varies, so its weight is 0. `ignore` it."
+        yield Notice(code="constant_column", message=message, column=name)
+    for place in np.flatnonzero(numbers.missing).tolist():
+        name, rows = layout.names[layout.number_columns[place]], int(numbers.missing[place])
+        message = (
+            f"Column {quote(name)} has no value in {count(rows, 'row')}, where its mean, "
+            f"{numbers.mean[place]:g}, stands in."
+        )
+        yield Notice(code="filled_values", message=message, column=name, count=rows)

@@ -1,0 +1,57 @@
+"""Training and scoring in this process, for tests of the layers below HTTP."""
+
+import io
+import tempfile
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from oddsmith.model.evaluate import evaluate
+from oddsmith.model.predict import predict, write_csv
+from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
+from oddsmith.tables.formats import open_table
+from oddsmith.tables.rows import RowsTable
+from oddsmith.training.recipe import train
+
+
+@contextmanager
+def _table(data, labels, options, known=None):
+    """`data` is a list of JSON rows, bytes, or text with ` / ` between its lines."""
+    if isinstance(data, list):
+        yield RowsTable(data, labels, known)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "upload")
+        path.write_bytes(data.replace(" / ", "\n").encode() if isinstance(data, str) else data)
+        yield open_table(path, options, known)
+
+
+def trained(data, labels=None, **options):
+    options = TrainOptions(**options)
+    with _table(data, labels, options) as table:
+        return train(
+            table, options, model_id="0" * 32, created_at=datetime.now(UTC), data_sha256=""
+        )
+
+
+def predicted(model, data, **options):
+    options = PredictOptions(model_id=model.id, **options)
+    with _table(data, None, options, model.known) as table:
+        return predict(model, table, options)
+
+
+def predicted_csv(model, data, **options):
+    options, file = PredictOptions(model_id=model.id, **options), io.BytesIO()
+    with _table(data, None, options, model.known) as table:
+        write_csv(model, table, options, file)
+    return file.getvalue().decode()
+
+
+def evaluated(model, data, labels=None, **options):
+    options = ErrorRateOptions(model_id=model.id, **options)
+    with _table(data, labels, options, model.known) as table:
+        return evaluate(model, table, options)
+
+
+def codes(reply):
+    return [notice.code for notice in reply.warnings]
