@@ -1,0 +1,112 @@
+"""The commands and the code in the docs run as printed."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.acceptance.calls import ROOT, probabilities, table, train, weights
+from tests.acceptance.problems import draw
+
+# Any refusal fails the script, and each reply gets a line of its own.
+STRICT_CURL = """curl() { command curl -q --silent --show-error --fail-with-body --noproxy '*' \
+--write-out '\\n' "$@"; }"""
+
+needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def recipe(number):
+    return (ROOT / "docs" / "recipes.md").read_text().split("\n## ")[number]
+
+
+@pytest.fixture
+def run(client, tmp_path):
+    """Run a page's curl blocks against the test server, and return the replies that are JSON."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+    def run_page(text):
+        script = "".join(block for block in blocks(text, "sh") if "curl " in block)
+        script = script.replace("localhost:8000", client.base_url.netloc.decode())
+        script = script.replace(".venv/bin/", "")
+        done = subprocess.run(
+            ["bash", "-euo", "pipefail", "-c", f"{STRICT_CURL}\n{script}"],
+            cwd=tmp_path,
+            env={**os.environ, "PATH": path},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == 0, done.stderr + done.stdout[-1000:]
+        return [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+
+    return run_page
+
+
+@needs_curl
+def test_the_readme(run):
+    model, predicted, measured, descended = run((ROOT / "README.md").read_text())
+    assert model["training"]["converged"]
+    assert predicted["predictions"] == [0]
+    assert (measured["errors"], measured["rows"]) == (0, 20)
+    assert descended["training"]["solver"] == "gd"
+
+
+@needs_curl
+def test_the_api_page(run):
+    *_, imported = run((ROOT / "docs" / "api.md").read_text())
+    assert imported["status"] == "ready"
+
+
+@needs_curl
+def test_the_iris_recipe(run):
+    model, measured = run(recipe(1))
+    assert weights(model) == pytest.approx([0, 4.90301997, -8.60232967], abs=5e-9)
+    assert measured["errors"] == 0
+
+
+@needs_curl
+def test_the_wide_recipe_at_a_smaller_size(run):
+    smaller = recipe(2).replace("--features 1000", "--features 5")
+    log, squared, optimum, *measured = run(smaller)
+    assert [log["options"]["loss"], squared["options"]["loss"]] == ["log", "squared"]
+    assert optimum["training"]["converged"]
+    assert [reply["rows"] for reply in measured] == [100_000, 90_000] * 3
+
+
+@needs_curl
+def test_the_least_squares_recipe(run):
+    direct, descended = run(recipe(3))
+    assert weights(direct) == pytest.approx([1, 1.9], abs=1e-12)
+    assert weights(descended) == pytest.approx([1, 1.9], abs=1e-7)
+
+
+@needs_curl
+def test_the_curved_boundary_recipe(run, data, tmp_path):
+    shutil.copy(data / "ex2data2.txt", tmp_path)
+    wrong = [round(118 * model["training"]["error_rate"]) for model in run(recipe(4))]
+    assert wrong == [54, 20, 15, 41]  # As scikit-learn counts them.
+
+
+@pytest.mark.parametrize("kind", ["binary", "softmax"])
+def test_numpy_alone_scores_a_downloaded_model(client, tmp_path, monkeypatch, kind):
+    features, labels = draw(kind, seed=12)
+    model = train(client, table(labels, features))
+    (tmp_path / "model.npz").write_bytes(client.get(f"/models/{model['id']}/npz").content)
+    monkeypatch.chdir(tmp_path)
+    (code,) = blocks((ROOT / "docs" / "model-format.md").read_text(), "python")
+
+    names = {"X": features}
+    exec(code, names)
+
+    np.testing.assert_allclose(names["probabilities"], probabilities(client, model, features))
