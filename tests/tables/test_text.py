@@ -11,7 +11,6 @@ from oddsmith.errors import InvalidError
 from oddsmith.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from oddsmith.schemas.options import ReadOptions
 from oddsmith.schemas.replies import Reading
-from oddsmith.tables.formats import open_table
 from oddsmith.tables.table import Known, Strays
 from oddsmith.tables.text import cells
 from oddsmith.tables.text.lines import Source
@@ -83,6 +82,7 @@ def either_splitter(request, monkeypatch):
         "0\t1.5 2\n1\t2.5 4\n0\t3.5 8\n",
         "0\t\t1.5\t2\n1\t2.5\t4\n0\t3.5\t\t8\n",
         '"0","1,5","2"\n"1","2,5","4"\n"0","3,5","8"\n',
+        "0,1.5,2\n\u00a0\n1,2.5,4\n0,3.5,8\n",
         "sep=;\n" + CSV.replace(",", ";"),
         "Measurements\n" + CSV,
         "Measurements,,\n,,\n" + CSV,
@@ -188,10 +188,12 @@ def test_the_header_and_the_first_row_are_told_apart(text, names, first):
         ("0,1.5x,2\n1,2,3\n0,3,4\n", "ambiguous_header", 1, "'1.5x'"),
         ("0,abc,2\n1,2,3\n0,3,4\n", "ambiguous_header", 1, "'abc'"),
         ("#DIV/0!,1,2\n1,2,3\n0,3,4\n", "ambiguous_header", 1, "'#DIV/0!'"),
+        ("a,b\n1,2,3\n4,5,6\n7,8,9\n", "ragged_row", 2, "3 cells"),
+        ('y,a\n""\n', "no_rows", None, "no rows"),
         ("a,oops\nb,1\na,2\n", "ambiguous_header", 1, "header=false"),
         ("c,1.2.3\nb,1\na,2\n", "ambiguous_header", 1, "header=false"),
         ("a,b\nc,d\ne,f\n", "ambiguous_header", 1, "header=true"),
-        ("y,a\nfoo,bar\n0,1\n1,2\n", "ambiguous_start", 1, "skip_rows=1"),
+        ("y a\nfoo bar\n0 1\n1 2\n", "ambiguous_start", 1, "skip_rows=1"),
         ("Title,,\nyes,1,2\nno,3,4\n", "ambiguous_start", 1, "skip_rows=1"),
         (b"y,a\r0,b\r1,caf\xe9\r", "bad_encoding", 3, "`encoding`"),
         ("y,a\n0,1\n".encode("utf-16"), "bad_encoding", 1, "`encoding`"),
@@ -267,6 +269,12 @@ def test_a_row_that_fits_both_of_the_models_layouts_is_refused():
     assert refusal("1,2,\n", NUMBERS).code == "ambiguous_columns"
 
 
+def test_a_row_of_units_below_the_header_is_reported():
+    table = table_of("y,a\nclass,cm\n0,1\n1,2\n")
+    (chunk,) = table.chunks([1], [])
+    assert (table.names, chunk.strays) == (("y", "a"), (Strays(1, 1, 0, ("cm",)),))
+
+
 def test_the_reading_says_what_was_found():
     reading = table_of("Title\n\ny;a\n0;1.234,5\n").reading
     assert (reading.delimiter, reading.decimal, reading.thousands) == (";", ",", ".")
@@ -317,6 +325,10 @@ def test_arrow_and_python_agree_on_what_is_a_number(options):
             expected = [table.numerals.parse(cell) for cell in column]
             np.testing.assert_array_equal(chunk.numbers[1:, 0], np.array(expected, float))
             assert sum(stray.count for stray in chunk.strays) == expected.count(None)
+
+
+def test_a_huge_cell_in_the_first_row_does_not_stall_the_header_rules():
+    assert refusal("0," + "1" * 200_000 + "xx\n1,2\n0,3\n").code == "ambiguous_header"
 
 
 def test_files_past_the_limits_are_refused():
@@ -413,16 +425,16 @@ def test_a_damaged_file_gives_rows_or_a_refusal():
 def test_public_numeric_files_read_as_numpy_reads_them(data, name, delimiter, header):
     path = data / name
     expected = np.loadtxt(path, delimiter=delimiter, skiprows=int(header))
-    np.testing.assert_array_equal(rows_of(open_table(path, ReadOptions())), expected)
+    np.testing.assert_array_equal(rows_of(table_of(path.read_bytes())), expected)
 
 
 def test_public_files_with_words_are_read(data):
-    churn = rows_of(open_table(data / "Telco-Customer-Churn.csv", ReadOptions()))
+    churn = rows_of(table_of((data / "Telco-Customer-Churn.csv").read_bytes()))
     assert (len(churn), sum(row[19] is None for row in churn)) == (7043, 11)
-    (titanic,) = open_table(data / "titanic.csv", ReadOptions()).chunks([1], [3])
+    (titanic,) = table_of((data / "titanic.csv").read_bytes()).chunks([1], [3])
     assert (titanic.rows, titanic.numbers.sum()) == (891, 342)
     assert titanic.words[0].levels[0] == "Braund, Mr. Owen Harris"
-    melons = open_table(data / "watermelon3_0a.csv", ReadOptions(encoding="gbk"))
+    melons = table_of((data / "watermelon3_0a.csv").read_bytes(), encoding="gbk")
     assert {row[-1] for row in rows_of(melons)} == {"是", "否"}
 
 

@@ -17,6 +17,7 @@ from oddsmith.tables.text.records import BLANKS, ragged, split_records
 # Arrow's CSV reader has a cost for each call and each column, which only long columns repay.
 _FEW_BYTES = 1 << 15
 _MANY_COLUMNS = 200
+_SPACES = "".join(char for char in map(chr, range(0x3001)) if char.isspace() and char != "\n")
 
 
 class Cells(Protocol):
@@ -109,7 +110,7 @@ def split_flat(block: Block, delimiter: str, width: int) -> FlatCells:
     text = np.frombuffer(block.data, np.uint8)
     ends = np.concatenate([[0], np.flatnonzero(text == ord("\n")) + 1]).astype(np.int32)
     whole = pa.StringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends), pa.py_buffer(text))
-    bare = pc.ascii_trim(whole, f" \t\n\v\f{delimiter}")
+    bare = pc.utf8_trim(whole, f"\n{_SPACES}{delimiter}")
     written = np.flatnonzero(lengths(bare))
     rows = bare if delimiter == BLANKS else pc.ascii_rtrim(whole, "\n")
     if len(written) < len(rows):
@@ -159,5 +160,5 @@ def _is_tidy(data: bytes, delimiter: str) -> bool:
         return False
     if data.startswith(b"\xef\xbb\xbf"):  # Arrow would drop it, though this is not the file's start
         return False
-    blank_row = rf'\n[ \t\v\f"{delimiter}]+\n'
+    blank_row = f'\n[{_SPACES}"{delimiter}]+\n'
     return not pc.match_substring_regex(one_string(b"\n" + data), blank_row)[0].as_py()

@@ -24,10 +24,12 @@ NUMBER, WORD, MISSING = "n", "w", "-"
 _NUMERAL = re.compile("|".join(spelling.pattern for spelling in SPELLINGS))
 # A spreadsheet's error, such as #DIV/0!, is a cell.
 _COMMENT = re.compile(r'[ \t"]*(?:```|#(?!N/A|[A-Z/0]+[!?]))')
-_PLAIN = b"0123456789.+-eE"
+_PLAIN = re.compile(Numerals().pattern.encode())
+_ZEROED = bytes.maketrans(b"123456789", b"000000000")
 # A line costs its length, within bounds that make a head of 8 to 256 lines.
 _BUDGET, _LEAST_COST, _MOST_COST = 1 << 16, 1 << 8, 1 << 13
 _MOST_LINES = 10_000
+_LONGEST_NUMERAL = 1_000
 
 
 @dataclass(frozen=True)
@@ -95,18 +97,13 @@ def _lines(source: Source, skip: int) -> Iterator[tuple[int, str]]:
 
 def is_numeral(cell: str) -> bool:
     """Whether a trimmed cell is a number in some spelling."""
-    return _NUMERAL.fullmatch(cell) is not None
+    return len(cell) <= _LONGEST_NUMERAL and _NUMERAL.fullmatch(cell) is not None
 
 
 def is_plain(cells: Sequence[str]) -> bool:
-    """Whether all cells are plain numbers: a quick test, which keeps wide tables cheap."""
-    if "".join(cells).encode().translate(None, _PLAIN):
-        return False
-    try:
-        sum(map(float, cells))
-    except ValueError:
-        return False
-    return True
+    """Whether all cells are plain numbers. Testing only their few shapes keeps wide rows cheap."""
+    shapes = set("\0".join(cells).encode().translate(_ZEROED).split(b"\0"))
+    return all(map(_PLAIN.fullmatch, shapes))
 
 
 def kinds(cells: Sequence[str], missing: frozenset[str]) -> str:

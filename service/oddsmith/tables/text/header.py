@@ -164,7 +164,7 @@ def _positions_are_names(first: FirstRow) -> bool | None:
 def _misfits_are_names(first: FirstRow) -> bool | None:
     """Words above numbers are names, unless the rest of the row says that they are typos."""
     words, numbers = len(first.misfits), len(first.numbers)
-    mistyped = all(_MISTYPED_NUMBER.fullmatch(first.cells[at]) for at in first.misfits)
+    mistyped = all(_MISTYPED_NUMBER.fullmatch(first.cells[at][:40]) for at in first.misfits)
     if first.recurring and (
         words == 1 or numbers or 2 * first.recurring > len(first.novelties) + words
     ):

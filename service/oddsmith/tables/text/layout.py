@@ -54,12 +54,14 @@ def find_layout(source: Source, options: ReadOptions, known: Known | None) -> La
     page = _read_page(source, options, known, Numerals(missing=missing))
     top = 0 if options.skip_rows is not None else find_top(page, known)
     if top == len(page.records):
-        raise _no_rows("The file has only comments or titles, and no rows.")
+        raise no_rows("The file has only comments or titles, and no rows.")
     _check_quotes(source, page, top)
     header = _find_header(page, top, options, known)
     start = top + (header is not None and header.line == page.records[top].line)
     if start == len(page.records):
-        raise _no_rows("The file has a header but no rows. If that is a row, set `header=false`.")
+        raise no_rows(
+            "The file has a header but no rows (if that line is a row, set `header=false`)."
+        )
 
     fenced = any(page.head.text(record).startswith("```") for record in page.records[:top])
     body = Body(source, page.delimiter, page.records[start].line, page.cells, fenced)
@@ -79,13 +81,13 @@ def _read_page(
     head = read_head(source, options.skip_rows or 0)
     empty = "The file has no rows" + (" after `skip_rows`." if options.skip_rows else ".")
     if not head.lines:
-        raise _no_rows(empty)
+        raise no_rows(empty)
     delimiter = find_delimiter(head, options, known)
     if declared_delimiter(head.lines[0]):
         head = Head(head.first_line + 1, head.lines[1:], head.complete)
     records = head.records(delimiter)
     if not records:
-        raise _no_rows(empty)
+        raise no_rows(empty)
     for record in records:
         if len(record.cells) > MAX_COLUMNS:
             raise InvalidError(
@@ -201,5 +203,6 @@ def _unfenced(block: Block) -> Block:
     return Block(block.first_line, text[:start] + b"\n") if text[start:] == b"```" else block
 
 
-def _no_rows(cause: str) -> InvalidError:
+def no_rows(cause: str) -> InvalidError:
+    """The refusal of a file without data."""
     return InvalidError("no_rows", f"{cause} Send a table with a row on each line.")

@@ -10,6 +10,9 @@ from oddsmith.tables.text.head import NUMBER, WORD, Head, Sample, is_comment, us
 from oddsmith.tables.text.header import FirstRow, is_header, names_the_inputs
 from oddsmith.tables.text.records import BLANKS, Record
 
+# Keeps the work linear under thousands of comment lines.
+_REACH = 256
+
 
 @dataclass(frozen=True)
 class Page:
@@ -45,8 +48,9 @@ class Page:
         return is_comment(self.head.text(self.records[at]))
 
     def rows(self, start: int, width: int) -> list[int]:
-        """The records from `start` on that have this width."""
-        return [at for at in range(start, len(self.records)) if self.records[at].fits(width)]
+        """Those of the next records, from `start` on, that have this width."""
+        near = range(start, min(start + _REACH, len(self.records)))
+        return [at for at in near if self.records[at].fits(width)]
 
     def sample(self, rows: Sequence[int], width: int) -> Sample:
         cells = [self.records[at].cells for at in rows]
@@ -103,8 +107,10 @@ def _find_heading(page: Page, known: Known | None) -> int | None:
         return None
     widest = max(page.records[at].filled for at in found)
     found = [at for at in found if page.records[at].filled == widest]
-    if len(found) > 1 and page.records[found[-2]].line + 1 == page.records[found[-1]].line:
-        raise _unsure_of_top(page, found[-2], "could be a title, or a header above a row of text")
+    while len(found) > 1 and page.records[found[-2]].line + 1 == page.records[found[-1]].line:
+        if page.delimiter == BLANKS:
+            raise _unsure_of_top(page, found[-2], "could be a title or the header")
+        found.pop()  # It is a row below the header, whose words will be reported.
     return found[-1]
 
 
@@ -165,7 +171,7 @@ def has_row_names(page: Page, at: int) -> bool:
         return False
     if all(page.head.text(row).startswith('"') for row in page.records[at : at + 2]):
         return True
-    counted = all(name.isdigit() and name != "0" for name in names)
+    counted = all(name == str(number) for number, name in enumerate(names, 1))
     return len(names) > 2 and (counted or below.count(0, WORD) == len(names))
 
 

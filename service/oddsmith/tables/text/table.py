@@ -10,7 +10,7 @@ from oddsmith.schemas.replies import Reading
 from oddsmith.tables.numerals import Numerals
 from oddsmith.tables.table import Chunk, Known
 from oddsmith.tables.text.cells import Cells, split_columns, split_flat
-from oddsmith.tables.text.layout import Body, find_layout
+from oddsmith.tables.text.layout import Body, find_layout, no_rows
 from oddsmith.tables.text.lines import Block, Source
 from oddsmith.tables.text.values import read_numbers, read_words
 
@@ -33,6 +33,8 @@ class TextTable:
                 strays = (replace(one, first_row=one.first_row + row) for one in chunk.strays)
                 yield replace(chunk, first_row=row, strays=tuple(strays))
                 row += chunk.rows
+        if not row:
+            raise no_rows("The file has no rows.")
 
     def line(self, row: int) -> int | None:
         for block, _ in self.body.blocks():
