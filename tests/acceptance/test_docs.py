@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from tests.acceptance.calls import ROOT, probabilities, table, train, weights
 from tests.acceptance.problems import draw
@@ -109,4 +110,6 @@ def test_numpy_alone_scores_a_downloaded_model(client, tmp_path, monkeypatch, ki
     names = {"X": features}
     exec(code, names)
 
-    np.testing.assert_allclose(names["probabilities"], probabilities(client, model, features))
+    # The page's last line is for two classes. For more, it says to take the scores' softmax.
+    scored = names["probabilities"] if kind == "binary" else softmax(names["scores"], axis=1)
+    np.testing.assert_allclose(scored, probabilities(client, model, features))
