@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from oddsmith.jobs.json_rows import JsonRequest
 from oddsmith.model.evaluate import evaluate
 from oddsmith.model.predict import predict, write_csv
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
 from oddsmith.tables.formats import open_table
-from oddsmith.tables.rows import RowsTable
+from oddsmith.tables.packing import Packed
 from oddsmith.training.recipe import train
 
 
@@ -18,12 +19,12 @@ from oddsmith.training.recipe import train
 def _table(data, labels, options, known=None):
     """`data` is a list of JSON rows, bytes, or text with ` / ` between its lines."""
     if isinstance(data, list):
-        yield RowsTable(data, labels, known)
+        yield JsonRequest(options, data, labels).table(known)
         return
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "upload")
         path.write_bytes(data.replace(" / ", "\n").encode() if isinstance(data, str) else data)
-        yield open_table(path, options, known)
+        yield open_table(Packed(path, 1 << 30), options, known)
 
 
 def trained(data, labels=None, **options):

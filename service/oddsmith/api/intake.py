@@ -15,23 +15,28 @@ from oddsmith.jobs.messages import Submission
 from oddsmith.jobs.options import Given, merge_options, refuse_unknown
 from oddsmith.jobs.pool import Lane
 from oddsmith.limits import MAX_FORM_BYTES
+from oddsmith.settings import Settings
 
 _LARGE_UPLOAD_BYTES = 4 << 20
+_USUAL_PACKING = 10
 
 
 @dataclass(frozen=True)
 class Intake:
     upload: Upload
     places: tuple[Given, ...]
+    settings: Settings
 
     @property
     def scoring_lane(self) -> Lane:
-        return Lane.LARGE_SCORING if self.upload.size > _LARGE_UPLOAD_BYTES else Lane.SMALL_SCORING
+        size = self.upload.size * (_USUAL_PACKING if self.upload.is_gzip else 1)
+        return Lane.LARGE_SCORING if size > _LARGE_UPLOAD_BYTES else Lane.SMALL_SCORING
 
     async def submission(self) -> Submission:
         """The same for a worker, with the data on disk."""
         path = await self.upload.save()
-        return Submission(path, self.upload.is_json, self.upload.charset, self.places)
+        limits = self.settings.max_upload_bytes, self.settings.max_json_bytes
+        return Submission(path, self.upload.is_json, self.upload.charset, self.places, *limits)
 
 
 def query_of(request: Request) -> Given:
@@ -54,12 +59,12 @@ async def receive(
             places = (query, ())
             upload.charset = parameters.get("charset")
             await _read_raw(request, upload)
-        if upload.size and not upload.is_json:
+        if upload.size and not (upload.is_json or upload.is_gzip):
             merge_options(schema, places)
         try:
-            yield Intake(upload, places)
+            yield Intake(upload, places, service_of(request).settings)
         except InvalidError as error:
-            one_line = upload.size and not upload.is_json and not upload.has_line_break
+            one_line = upload.is_one_line_of_text and not upload.is_json
             if one_line and kind == "application/x-www-form-urlencoded":
                 raise _with_curl_hint(error) from None
             raise

@@ -2,22 +2,14 @@
 
 import asyncio
 import hashlib
-import re
 from pathlib import Path
 
 from oddsmith.api.service import SMALL_FILE_BYTES, Service, remove
 from oddsmith.errors import InvalidError, TooLargeError
+from oddsmith.jobs.json_rows import looks_like_json
+from oddsmith.tables.packing import GZIP
 
 _HEAD_BYTES = 4096
-# A table may open with a bracket too, as in `{3F25-04E0},1.5` or `[Species],[Length]`.
-_JSON_HEAD = re.compile(
-    rb"""(?:\xef\xbb\xbf)?\s*'?(?:
-        \{ (?! [^{\[:"\n]+ \} )
-      | \[ \s* [\[{]
-      | \[ [^\[\]()]* (?:\]\s*)? \Z
-    )""",
-    re.VERBOSE,
-)
 
 
 class Upload:
@@ -26,7 +18,7 @@ class Upload:
     def __init__(self, service: Service, *, hashed: bool) -> None:
         self.size = 0
         self.is_json = False
-        self.has_line_break = False
+        self._has_line_break = False
         self.charset: str | None = None
         self._service = service
         self._hash = hashlib.sha256() if hashed else None
@@ -42,6 +34,14 @@ class Upload:
         return self._hash.hexdigest()
 
     @property
+    def is_gzip(self) -> bool:
+        return self._head.startswith(GZIP)
+
+    @property
+    def is_one_line_of_text(self) -> bool:
+        return bool(self.size) and not (self._has_line_break or self.is_gzip or b"\0" in self._head)
+
+    @property
     def content(self) -> bytes | None:
         """All of it, if it is still in memory."""
         return None if self._path else b"".join(self._pieces)
@@ -49,8 +49,8 @@ class Upload:
     async def add(self, piece: bytes) -> None:
         if len(self._head) < _HEAD_BYTES:
             self._head += piece[: _HEAD_BYTES - len(self._head)]
-            self.is_json = _JSON_HEAD.match(self._head) is not None
-        self.has_line_break = self.has_line_break or b"\n" in piece or b"\r" in piece
+            self.is_json = looks_like_json(self._head)
+        self._has_line_break = self._has_line_break or b"\n" in piece or b"\r" in piece
         self.size += len(piece)
         self.check_size(self.size)
         self._pieces.append(piece)

@@ -106,19 +106,19 @@ def pack(blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
         waiting.append(block)
         size += block.x.size
-        if size >= enough_entries(block.x):
+        if size >= enough_entries(block.x.shape[1], not isinstance(block.x, np.ndarray)):
             yield _join(waiting)
             waiting, size = [], 0
     if size or any(len(block.y) for block in waiting):
         yield _join(waiting)
 
 
-def enough_entries(x: Matrix) -> int:
-    """How many stored values make a block like this one worth a call."""
-    if isinstance(x, np.ndarray):
+def enough_entries(width: int, sparse: bool) -> int:
+    """How many stored values make a block worth a call."""
+    if not sparse:
         return _DENSE_BLOCK_CELLS
     # Every block returns a dense gradient, which must be small beside the block itself.
-    return max(_SPARSE_BLOCK_ENTRIES, 4 * x.shape[1])
+    return max(_SPARSE_BLOCK_ENTRIES, min(2 * width, 8 * _SPARSE_BLOCK_ENTRIES))
 
 
 def stack(matrices: Sequence[Any]) -> Matrix:

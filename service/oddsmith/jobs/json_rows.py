@@ -13,6 +13,7 @@ from oddsmith.jobs.options import Given, inapplicable, merge_options
 from oddsmith.schemas.bodies import LabelledRows, Rows
 from oddsmith.schemas.options import PredictOptions, ReadOptions
 from oddsmith.tables.rows import RowsTable
+from oddsmith.tables.sparse_rows import SparseRowsTable
 from oddsmith.tables.table import Known, Table
 
 Options = TypeVar("Options", bound=ReadOptions)
@@ -22,6 +23,15 @@ _READING_OPTIONS = frozenset(ReadOptions.model_fields)
 _CELL_RULE = "must be a finite number, text, true, false, or null for a missing value"
 _ROWS_SHAPE = '{"instances": [[5.1, 3.5], [6.2, 2.9]]}'
 _LABELLED_SHAPE = '{"instances": [[5.1, 3.5], [6.2, 2.9]], "labels": [0, 1]}'
+# A table may open with a bracket too, as in `{3F25-04E0},1.5` or `[Species],[Length]`.
+_JSON_HEAD = re.compile(
+    rb"""(?:\xef\xbb\xbf)?\s*'?(?:
+        \{ (?! [^{\[:"\n]+ \} )
+      | \[ \s* [\[{]
+      | \[ [^\[\]()]* (?:\]\s*)? \Z
+    )""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +43,14 @@ class JsonRequest(Generic[Options]):
     labels: list[Any] | None
 
     def table(self, known: Known | None = None) -> Table:
+        if known and known.reading.format == "libsvm":
+            return SparseRowsTable(self.instances, self.labels, known)
         return RowsTable(self.instances, self.labels, known)
+
+
+def looks_like_json(head: bytes) -> bool:
+    """Going by a body's first few thousand bytes."""
+    return _JSON_HEAD.match(head) is not None
 
 
 def read_json_rows(

@@ -29,6 +29,9 @@ class Submission:
     is_json: bool
     charset: str | None
     places: tuple[Given, ...]
+    most_bytes: int
+    most_json_bytes: int
+    """The limits on its size once it is unpacked."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, Generic
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from oddsmith.jobs.json_rows import JsonRequest, Options, read_json_rows
+from oddsmith.jobs.json_rows import JsonRequest, Options, looks_like_json, read_json_rows
 from oddsmith.jobs.messages import (
     Built,
     Evaluate,
@@ -28,6 +28,7 @@ from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, ReadOptio
 from oddsmith.store.catalog import Catalog
 from oddsmith.store.ids import creation_time
 from oddsmith.tables.formats import open_table
+from oddsmith.tables.packing import Packed
 from oddsmith.tables.table import Known, Table
 from oddsmith.training.recipe import train
 
@@ -82,19 +83,19 @@ def _predict(task: Predict, catalog: Catalog) -> Predicted:
 @dataclass(frozen=True)
 class _FileRequest(Generic[Options]):
     options: Options
-    path: Path
+    file: Packed
+    charset: str | None
 
     def table(self, known: Known | None = None) -> Table:
-        return open_table(self.path, self.options, known)
+        return open_table(self.file, self.options, known, self.charset)
 
 
 def _read(data: Submission, schema: type[Options]) -> JsonRequest[Options] | _FileRequest[Options]:
-    if data.is_json:
-        return read_json_rows(data.path.read_bytes(), schema, data.places)
-    options = merge_options(schema, data.places)
-    if options.encoding is None and data.charset:
-        with suppress(ValidationError):  # Some tools say `charset=binary`.
-            encoding = ReadOptions(encoding=data.charset).encoding
-            if encoding != "utf-8":
-                options = options.model_copy(update={"encoding": encoding})
-    return _FileRequest(options, data.path)
+    file = Packed(data.path, data.most_bytes)
+    if data.is_json or (file.is_gzip and looks_like_json(file.head)):
+        with Packed(data.path, min(data.most_bytes, data.most_json_bytes)).open() as stream:
+            return read_json_rows(stream.read(), schema, data.places)
+    charset = None
+    with suppress(ValidationError):  # Some tools say `charset=binary`.
+        charset = ReadOptions(encoding=data.charset).encoding
+    return _FileRequest(merge_options(schema, data.places), file, charset)

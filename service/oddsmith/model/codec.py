@@ -20,6 +20,7 @@ from oddsmith.model.model import Model
 from oddsmith.schemas.replies import ModelInfo, ModelSummary
 from oddsmith.tables.encoder import Encoder, NumberColumns
 from oddsmith.tables.polynomial import Polynomial
+from oddsmith.tables.sparse import UsedColumns
 
 FORMAT_VERSION = 1
 
@@ -44,7 +45,7 @@ def write_model(model: Model, file: BinaryIO) -> None:
     arrays: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "metadata": json.dumps(metadata, ensure_ascii=False),
-        "coefficients": model.coefficients,
+        "coefficients": encoder.in_full(model.coefficients),
         "intercepts": model.intercepts,
         "column_mean": encoder.numbers.mean,
         "column_low": encoder.numbers.low,
@@ -54,7 +55,10 @@ def write_model(model: Model, file: BinaryIO) -> None:
     if encoder.polynomial:
         arrays["polynomial_centre"] = encoder.polynomial.centre
         arrays["polynomial_scale"] = encoder.polynomial.scale
-    np.savez(file, allow_pickle=False, **arrays)
+    if encoder.used:
+        arrays["used_columns"] = encoder.used.places
+    mostly_zeros = encoder.full_width > 10 * encoder.width
+    (np.savez_compressed if mostly_zeros else np.savez)(file, allow_pickle=False, **arrays)
 
 
 def read_summary(path: Path) -> ModelSummary:
@@ -72,10 +76,15 @@ def read_model(path: Path) -> Model:
         fields = {
             name: getattr(metadata, name) for name in ModelInfo.model_fields.keys() - _DERIVED
         }
+        coefficients = _floats(archive, "coefficients", outputs, encoder.full_width)
+        if encoder.used:
+            everything, coefficients = coefficients, coefficients.take(encoder.used.places, axis=1)
+            if np.count_nonzero(coefficients) < np.count_nonzero(everything):
+                raise ValueError("`coefficients` must be 0 outside `used_columns`")
         return Model(
             ModelInfo(**fields),
             encoder,
-            _floats(archive, "coefficients", outputs, encoder.width),
+            coefficients,
             _floats(archive, "intercepts", outputs),
         )
 
@@ -141,7 +150,8 @@ def _metadata(archive: NpzFile[Any]) -> bytes:
 
 def _encoder(archive: NpzFile[Any], stored: StoredEncoder) -> Encoder:
     layout = stored.layout()
-    size = len(layout.number_columns)
+    used = _used_columns(archive, layout.width - 1) if layout.sparse else None
+    size = len(used.places if used else layout.number_columns)
     mean, low, high = (_floats(archive, f"column_{name}", size) for name in ("mean", "low", "high"))
     numbers = NumberColumns(mean, low, high, _array(archive, "column_missing", "iu", size))
     polynomial = None
@@ -152,4 +162,11 @@ def _encoder(archive: NpzFile[Any], stored: StoredEncoder) -> Encoder:
         if not (scale > 0).all():
             raise ValueError("`polynomial_scale` must be positive")
         polynomial = Polynomial(stored.degree, centre, scale)
-    return Encoder(layout, numbers, stored.fitted_categories(), polynomial)
+    return Encoder(layout, numbers, stored.fitted_categories(), polynomial, used)
+
+
+def _used_columns(archive: NpzFile[Any], width: int) -> UsedColumns:
+    places = _array(archive, "used_columns", "i", np.size(archive.get("used_columns", ())))
+    if not len(places) or places[0] < 0 or places[-1] >= width or (places[1:] <= places[:-1]).any():
+        raise ValueError("`used_columns` must rise, within the number of columns")
+    return UsedColumns(places, width)

@@ -83,6 +83,7 @@ class StoredEncoder(Reply):
         if layout.sparse:
             plain = not self.header and not self.categories and self.degree == 1
             _require(plain and self.left_out == {0: "label"}, "LIBSVM data has only numbers")
+            _require(self.reading.first_index in (0, 1), "indexes start at 0 or 1")
             return self
         _require(self.width <= MAX_COLUMNS, "there are too many columns")
         _require(list(self.left_out.values()).count("label") == 1, "one column must be the label")

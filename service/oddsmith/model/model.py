@@ -25,7 +25,7 @@ class Model:
     """All that does not follow from the encoder and the weights."""
     encoder: Encoder
     coefficients: Floats
-    """(outputs, features)"""
+    """(outputs, the encoder's width)"""
     intercepts: Floats
     """(outputs,)"""
 
@@ -46,12 +46,12 @@ class Model:
         """Roughly the memory that it takes."""
         encoder = self.encoder
         names = len(encoder.layout.header or ()) + sum(each.width for each in encoder.categories)
-        arrays = self.coefficients.nbytes + 6 * encoder.numbers.mean.nbytes
+        arrays = self.coefficients.nbytes + 6 * encoder.numbers.mean.nbytes + 4 * encoder.full_width
         return 20_000 + arrays + _BYTES_PER_NAME * names
 
     def info(self) -> ModelInfo:
         layout = self.encoder.layout
-        listed = self.coefficients.size <= MAX_LISTED_WEIGHTS
+        listed = len(self.intercepts) * self.encoder.full_width <= MAX_LISTED_WEIGHTS
         left_out = [
             LeftOut(name=layout.names[at], reason=why) for at, why in layout.left_out.items()
         ]
@@ -61,7 +61,9 @@ class Model:
                 "columns": self.encoder.columns() if listed or not layout.sparse else None,
                 "left_out": left_out,
                 "feature_names": self.encoder.feature_names() if listed else None,
-                "coefficients": self.coefficients.tolist() if listed else None,
+                "coefficients": self.encoder.in_full(self.coefficients).tolist()
+                if listed
+                else None,
                 "intercepts": self.intercepts.tolist(),
             }
         )
@@ -76,7 +78,7 @@ class Model:
             return self.record.threshold if wanted is None else wanted
         if self.classes:
             raise two_classes_only("`threshold`", len(self.classes))
-        raise InvalidError("invalid_option", "`threshold` does not apply to regression. Drop it.")
+        raise InvalidError("bad_option", "`threshold` does not apply to regression. Drop it.")
 
     def margin(self, x: Matrix) -> Floats:
         """(outputs, rows). It is not finite only where a row's features or prediction cannot be."""

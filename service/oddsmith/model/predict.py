@@ -27,7 +27,7 @@ _NUMBER = re.compile(r"\s*[-+][.,]?\d[\d.,]*([eE][-+]?\d+)?%?\s*")
 def predict(model: Model, table: Table, options: PredictOptions) -> Prediction:
     if options.keep:
         raise InvalidError(
-            "invalid_option", "`keep` applies to CSV replies. Send `Accept: text/csv` with it."
+            "bad_option", "`keep` applies to CSV replies. Send `Accept: text/csv` with it."
         )
     threshold = model.threshold(options.threshold)
     scorer = Scorer(model, table, match(model.encoder.layout, table, False), options.strict)

@@ -11,6 +11,7 @@ from oddsmith.schemas.notices import abridged
 from oddsmith.schemas.replies import Notice
 from oddsmith.tables.encoder import Encoder
 from oddsmith.tables.levels import MISSING, UNSEEN
+from oddsmith.tables.sparse import UsedColumns, as_sparse, index_of
 from oddsmith.tables.survey import where
 from oddsmith.tables.table import Table, Words
 
@@ -47,9 +48,10 @@ class RowChecks:
 
     def numbers(self, first_row: int, numbers: Matrix) -> None:
         seen = self._encoder.numbers
-        if not isinstance(numbers, np.ndarray):
-            self._sparse_numbers(first_row, numbers)
+        if self._encoder.used:
+            self._sparse_numbers(first_row, numbers, self._encoder.used)
             return
+        assert isinstance(numbers, np.ndarray)
         usual = (numbers >= seen.floor) & (numbers <= seen.ceiling)
         if usual.all():
             return
@@ -75,24 +77,20 @@ class RowChecks:
             cell = words.levels[words.codes[rows.argmax()]].strip()
             self._note(code, column, first_row, rows, quote(cell) if cell else "a blank")
 
-    def _sparse_numbers(self, first_row: int, numbers: Matrix) -> None:
-        assert not isinstance(numbers, np.ndarray)
-        seen, layout = self._encoder.numbers, self._encoder.layout
-        places = np.minimum(numbers.indices, len(seen.low) - 1)
-        never = (seen.low[places] == 0) & (seen.high[places] == 0)
-        unseen = ((places < numbers.indices) | never) & (numbers.data != 0)
-        far = ~unseen & (
-            (numbers.data < seen.floor[places]) | (numbers.data > seen.ceiling[places])
-        )
-        for code, entries in ("unseen_index", unseen), ("out_of_range", far):
+    def _sparse_numbers(self, first_row: int, numbers: Matrix, used: UsedColumns) -> None:
+        x, seen = as_sparse(numbers), self._encoder.numbers
+        ranks = used.rank(x.indices)
+        unseen = (ranks < 0) & (x.data != 0)
+        far = (ranks >= 0) & ((x.data < seen.floor[ranks]) | (x.data > seen.ceiling[ranks]))
+        found = {"unseen_index": unseen, "out_of_range": far, "filled_values": np.isnan(x.data)}
+        for code, entries in found.items():
             if entries.any():
-                rows = np.zeros(numbers.shape[0], bool)
-                rows[np.searchsorted(numbers.indptr, np.flatnonzero(entries), "right") - 1] = True
-                place, value = numbers.indices[entries.argmax()], numbers.data[entries.argmax()]
-                index = f"index {place + (layout.reading.first_index or 0)}"
-                example = (
-                    index if code == "unseen_index" else f"{index} is {self._far(value, place)}"
-                )
+                rows = np.zeros(x.shape[0], bool)
+                rows[np.searchsorted(x.indptr, np.flatnonzero(entries), "right") - 1] = True
+                at, first_index = entries.argmax(), self._encoder.layout.reading.first_index
+                example = f"index {index_of(int(x.indices[at]), first_index or 0)}"
+                if code == "out_of_range":
+                    example += f" is {self._far(x.data[at], ranks[at])}"
                 self._note(code, None, first_row, rows, example)
 
     def _far(self, value: float | Floats, place: int) -> str:
@@ -116,7 +114,7 @@ class RowChecks:
         code, column = key
         name = None if column is None else self._encoder.layout.names[column]
         message = _MESSAGES[code].format(
-            column="A value" if name is None else f"Column {quote(name)}",
+            column="A column" if name is None else f"Column {quote(name)}",
             rows=count(rows, "row"),
             example=self._examples[key],
         )

@@ -69,8 +69,6 @@ class Scorer:
         codes = [category.levels.codes(cells, self._table.numerals) for category, cells in pairs]
         self._checks.numbers(first_row, numbers)
         self._checks.levels(first_row, words, codes)
-        if not isinstance(numbers, np.ndarray):
-            numbers.resize((extra.rows, encoder.width))  # type: ignore[arg-type]
         terms = len(encoder.polynomial.terms) if encoder.polynomial else 0
         size = max(1, _CELLS_AT_ONCE // (terms + len(model.intercepts)))
         if extra.rows <= size:

@@ -10,6 +10,7 @@ from oddsmith.schemas.names import AliasName
 
 Task = Literal["classification", "regression"]
 
+_NOT_FILE_ENCODINGS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7"}
 _DELIMITER_NAMES = {
     "comma": ",",
     "semicolon": ";",
@@ -40,6 +41,9 @@ class ReadOptions(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    format: Literal["table", "libsvm", "parquet", "npy"] | None = Field(
+        None, description="The file's format. Text may also be packed with gzip."
+    )
     delimiter: Literal[",", ";", "\t", "|", " "] | None = Field(
         None,
         description="The separator, or its name: `comma`, `semicolon`, `tab`, `bar` or `space`.",
@@ -73,6 +77,8 @@ class ReadOptions(BaseModel):
             return None
         try:
             "a".encode(name)
+            if codecs.lookup(name).name in _NOT_FILE_ENCODINGS:
+                raise LookupError(name)
         except (LookupError, ValueError):
             raise ValueError("not a text encoding; try utf-8, utf-16, cp1252 or gbk") from None
         return codecs.lookup(name).name
@@ -115,7 +121,8 @@ class TrainOptions(ReadOptions):
     intercept: bool = Field(True, description="Whether to fit an intercept.")
     standardize: bool | None = Field(
         None,
-        description="Penalise, and take fixed steps, on columns of unit variance. Default: true.",
+        description="Penalise, and take fixed steps, on columns of unit variance. Default: true, "
+        "but false for LIBSVM.",
     )
     l2: float | None = Field(
         None, ge=0, le=1e100, description="The ridge penalty. Default: 1/rows, or 0 for regression."

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from oddsmith.schemas.replies import Column
 from oddsmith.tables.categories import Category
 from oddsmith.tables.layout import Layout
 from oddsmith.tables.polynomial import Polynomial, term_count
+from oddsmith.tables.sparse import UsedColumns, from_entries
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _FAR_SPANS = 3
 _DENSE_FEATURES_PER_VALUE = 8
@@ -50,6 +55,8 @@ class Encoder:
     numbers: NumberColumns
     categories: tuple[Category, ...]
     polynomial: Polynomial | None
+    used: UsedColumns | None = None
+    """Of LIBSVM data. `numbers` and the features then cover these columns alone."""
 
     @cached_property
     def width(self) -> int:
@@ -77,8 +84,9 @@ class Encoder:
 
     def encode(self, numbers: Matrix, codes: Sequence[Ints]) -> Matrix:
         """(rows, features), from the numeric inputs and each category's level codes."""
-        if not isinstance(numbers, np.ndarray):
-            return numbers
+        if self.used:
+            return self._encode_sparse(self.used.narrow(numbers))
+        assert isinstance(numbers, np.ndarray)
         if (gaps := np.isnan(numbers)).any():
             numbers = np.where(gaps, self.numbers.mean, numbers)
         if self.polynomial:
@@ -98,11 +106,29 @@ class Encoder:
             return x
         values = np.hstack([numbers, is_set])
         features = np.hstack([np.broadcast_to(terms, numbers.shape), features])
-        return _sparse(values, features, self.width)
+        stored = values != 0
+        sparse = from_entries(values[stored], features[stored], stored.sum(axis=1), self.width)
+        sparse.sort_indices()
+        return sparse
+
+    def _encode_sparse(self, x: "csr_array[Any]") -> Matrix:
+        if (gaps := np.isnan(x.data)).any():
+            x.data = np.where(gaps, self.numbers.mean[x.indices], x.data)
+        return x
+
+    def in_full(self, weights: Floats) -> Floats:
+        """Weights for every feature that the user sees, from those for ours."""
+        return self.used.widen(weights) if self.used else weights
+
+    @property
+    def full_width(self) -> int:
+        return self.used.width if self.used else self.width
 
     def feature_names(self) -> list[str]:
         names = self.layout.names
         numeric = [names[column] for column in self.layout.number_columns]
+        if self.used:
+            return numeric
         if self.polynomial:
             numeric = self.polynomial.names(numeric)
         features = np.empty(self.width, object)
@@ -116,6 +142,8 @@ class Encoder:
 
     def feature_columns(self) -> Ints:
         """The file's column behind each feature; for a product, that of its first factor."""
+        if self.used:
+            return self.used.places + 1
         terms, starts = self._places
         numeric = np.asarray(self.layout.number_columns, np.intp)
         if self.polynomial:
@@ -130,6 +158,8 @@ class Encoder:
 
     def columns(self) -> list[Column]:
         names = self.layout.names
+        if self.used:
+            return [Column(name=name, type="number") for name in self.feature_names()]
         found = {
             column: Column(name=names[column], type="number", missing=int(missing))
             for column, missing in zip(
@@ -142,14 +172,3 @@ class Encoder:
                 name=names[column], type="category", missing=category.missing, levels=levels
             )
         return [found[column] for column in self.layout.inputs]
-
-
-def _sparse(values: Floats, features: Ints, width: int) -> Matrix:
-    from scipy.sparse import csr_array
-
-    stored = values != 0
-    row_starts = np.append(0, np.cumsum(stored.sum(axis=1))).astype(np.int32)
-    entries = values[stored], features[stored].astype(np.int32), row_starts
-    x = csr_array(entries, shape=(len(values), width))
-    x.sort_indices()
-    return x

@@ -52,7 +52,7 @@ def with_positive(classes: Levels, positive: str | None) -> Levels:
     place = classes.find(positive, Numerals())
     if place < 0:
         raise InvalidError(
-            "invalid_option",
+            "bad_option",
             f"`positive_class` is {quote(positive)}, but the classes are "
             f"{quote_some(classes.values)}. Choose one of them.",
         )

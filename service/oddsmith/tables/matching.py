@@ -79,7 +79,7 @@ def _by_name(
         if chosen in (places[column] for column in layout.inputs):
             name = heading.names[chosen]
             detail = f"`label` names {quote(name)}, an input of the model. Name the label's column."
-            raise InvalidError("invalid_option", detail, column=name)
+            raise InvalidError("bad_option", detail, column=name)
         places[layout.label] = chosen
     elif labelled and places[layout.label] is None:
         spare = set(range(len(heading.names))) - set(places.values())
@@ -132,5 +132,5 @@ def _libsvm(layout: Layout, table: Table, label: str | None) -> Match:
             "columns. Send a table or JSON rows.",
         )
     if label not in (None, "1"):
-        raise InvalidError("invalid_option", "`label` does not apply to LIBSVM data. Leave it out.")
+        raise InvalidError("bad_option", "`label` does not apply to LIBSVM data. Leave it out.")
     return Match(Heading(["label"]), range(1, table.width), (), label=0)

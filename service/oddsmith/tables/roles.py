@@ -50,7 +50,7 @@ class Roles:
             value = getattr(options, name)
             if value != getattr(usual, name) and (name, value) != ("label", "1"):
                 raise InvalidError(
-                    "invalid_option", f"`{name}` does not apply to LIBSVM data. Leave it out."
+                    "bad_option", f"`{name}` does not apply to LIBSVM data. Leave it out."
                 )
         return cls(Heading(PlainNames(table.width, 0)), 0, None, {0: "label"}, frozenset())
 
@@ -59,7 +59,7 @@ def _clash(name: str, first: str, second: str) -> InvalidError:
     options = [f"`{'ignore' if part == 'ignored' else part}`" for part in (first, second)]
     default = " (by default the first column)" if first == "label" else ""
     return InvalidError(
-        "invalid_option",
+        "bad_option",
         f"Column {quote(name)} is named by both {options[0]}{default} and {options[1]}. "
         "Give it one part.",
         column=name,

@@ -8,16 +8,16 @@ import numpy as np
 
 from oddsmith.core.arrays import Floats
 from oddsmith.errors import InvalidError, count, quote, quote_some
-from oddsmith.limits import MAX_COLUMNS
 from oddsmith.schemas.replies import Reading
 from oddsmith.tables.names import Heading
 from oddsmith.tables.numerals import Numerals
-from oddsmith.tables.table import Chunk, Known, Strays, Table, Words
+from oddsmith.tables.table import Chunk, Known, Strays, Table, Words, require_shape
 
 Cell = int | float | str | bool | None
 Row = Sequence[Cell] | Mapping[str, Cell]
 
 _CHUNK_CELLS = 1 << 18
+_MOST_OTHER_CELLS = 1 << 25
 _PLAIN_NUMBERS = {int, float}
 _LISTS, _OBJECTS = Reading(format="json"), Reading(format="json", header=True)
 
@@ -33,14 +33,7 @@ class RowsTable:
         labels: Sequence[Cell] | None = None,
         known: Known | None = None,
     ) -> None:
-        if not instances:
-            raise InvalidError("no_rows", "`instances` is empty. Send at least one row.")
-        if labels is not None and len(labels) != len(instances):
-            raise InvalidError(
-                "label_count",
-                f"There are {count(len(instances), 'row')} and {count(len(labels), 'label')}. "
-                "Send one label for each row.",
-            )
+        require_rows(instances, labels)
         self.labels = labels
         has_objects = dict in set(map(type, instances))
         self.reading = _OBJECTS if has_objects else _LISTS
@@ -52,11 +45,10 @@ class RowsTable:
             self.names = names if labels is None else (spare, *names)
         else:
             self._rows = cast(Sequence[Sequence[Cell]], instances)
-            _require_length(self._rows, len(known.inputs if known else instances[0]), known)
+            require_lengths(self._rows, len(known.inputs if known else instances[0]), known)
         self._first = int(labels is not None)
         self.width = self._first + len(self._rows[0])
-        if self.width > MAX_COLUMNS:
-            raise _too_wide()
+        require_shape(len(instances), self.width)
 
     @property
     def text_columns(self) -> frozenset[int]:
@@ -64,7 +56,7 @@ class RowsTable:
             column
             for row in self._rows[:100]
             for column, cell in enumerate(row, self._first)
-            if isinstance(cell, str | bool) and self.numerals.parse(_spelt(cell)) is None
+            if isinstance(cell, str | bool) and self.numerals.parse(spelt(cell)) is None
         )
 
     def line(self, row: int) -> None:
@@ -78,7 +70,7 @@ class RowsTable:
                 labels = self.labels[start : start + size]
                 rows = [(label, *row) for label, row in zip(labels, rows, strict=True)]
             matrix, strays = self._numbers(rows, numbers, start)
-            columns = tuple(_words([row[column] for row in rows]) for column in words)
+            columns = tuple(words_of([row[column] for row in rows]) for column in words)
             yield Chunk(start, matrix, columns, strays)
 
     def _numbers(
@@ -95,14 +87,14 @@ class RowsTable:
             except OverflowError:
                 pass  # An integer past the floats is reported below, with its place.
         parsed = [
-            cell if type(cell) is float else self.numerals.parse(_spelt(cell)) for cell in cells
+            cell if type(cell) is float else self.numerals.parse(spelt(cell)) for cell in cells
         ]
         is_stray = np.array([number is None for number in parsed], bool).reshape(shape)
         strays = []
         for place in np.flatnonzero(is_stray.any(axis=0)).tolist():
             column, found = columns[place], np.flatnonzero(is_stray[:, place]).tolist()
-            spelt = tuple(dict.fromkeys(_spelt(rows[row][column]) for row in found))[:3]
-            strays.append(Strays(column, len(found), start + found[0], spelt))
+            seen = tuple(dict.fromkeys(spelt(rows[row][column]) for row in found))[:3]
+            strays.append(Strays(column, len(found), start + found[0], seen))
         return np.array(parsed, float).reshape(shape), tuple(strays)
 
 
@@ -111,7 +103,8 @@ def has_own_labels(table: Table) -> bool:
     return isinstance(table, RowsTable) and table.labels is not None
 
 
-def _spelt(cell: Cell) -> str:
+def spelt(cell: Cell) -> str:
+    """The cell as a file would hold it."""
     if isinstance(cell, str):
         return cell
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
@@ -119,13 +112,24 @@ def _spelt(cell: Cell) -> str:
     return "" if cell is None else str(cell).lower()
 
 
-def _words(cells: Sequence[Cell]) -> Words:
+def words_of(cells: Sequence[Cell]) -> Words:
     levels: dict[str, int] = {}
-    codes = [levels.setdefault(_spelt(cell), len(levels)) for cell in cells]
+    codes = [levels.setdefault(spelt(cell), len(levels)) for cell in cells]
     return Words(np.array(codes, np.intp), list(levels))
 
 
-def _require_length(rows: Sequence[Row], length: int, known: Known | None) -> None:
+def require_rows(instances: Sequence[Row], labels: Sequence[Cell] | None) -> None:
+    if not instances:
+        raise InvalidError("no_rows", "`instances` is empty. Send at least one row.")
+    if labels is not None and len(labels) != len(instances):
+        raise InvalidError(
+            "label_count",
+            f"There are {count(len(instances), 'row')} and {count(len(labels), 'label')}. "
+            "Send one label for each row.",
+        )
+
+
+def require_lengths(rows: Sequence[Row], length: int, known: Known | None) -> None:
     if set(map(len, rows)) == {length}:
         return
     for number, row in enumerate(rows, 1):
@@ -149,7 +153,7 @@ def _align(
         needed = [known.names[column] for column in known.inputs]
     else:
         needed = [key.strip() for key in next(row for row in rows if isinstance(row, dict))]
-    _require_length(rows, len(needed), known)
+    require_lengths(rows, len(needed), known)
     plans: dict[tuple[str, ...], list[str]] = {}
     others: dict[str, None] = {}
     for number, row in enumerate(rows, 1):
@@ -157,8 +161,9 @@ def _align(
             plans[keys] = _keys_for(needed, keys, number, only=known is None)
             used = set(plans[keys])
             others.update((key, None) for key in keys if key not in used)
-            if len(others) > MAX_COLUMNS or len(others) * len(rows) > 1 << 26:
-                raise _too_wide()
+            if len(others) * len(rows) > _MOST_OTHER_CELLS:
+                detail = "The rows have too many keys that the model does not use. Leave them out."
+                raise InvalidError("too_many_columns", detail)
     aligned: list[Sequence[Cell]] = [
         [*map(row.get, plans[tuple(row)]), *map(row.get, others)]
         if isinstance(row, dict)
@@ -186,8 +191,3 @@ def _lacks(number: int, name: str) -> InvalidError:
         f"Row {number} has no {quote(name)}. Add it, with null if its value is unknown.",
         column=name[:200],
     )
-
-
-def _too_wide() -> InvalidError:
-    detail = f"The rows have too many columns: the limit is {MAX_COLUMNS:,}. Send fewer."
-    return InvalidError("too_many_columns", detail)

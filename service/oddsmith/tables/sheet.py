@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
-from oddsmith.core.dataset import Dataset, MemoryDataset
+from oddsmith.core.dataset import Dataset, MemoryDataset, collect
 from oddsmith.errors import InvalidError, quote
 from oddsmith.limits import MAX_TARGET
 from oddsmith.schemas.options import TrainOptions
@@ -19,6 +19,7 @@ from oddsmith.tables.levels import Levels
 from oddsmith.tables.numerals import Numerals
 from oddsmith.tables.roles import Roles
 from oddsmith.tables.rows import has_own_labels
+from oddsmith.tables.sparse import UsedColumns
 from oddsmith.tables.survey import Survey, mistyped, too_few_rows, where
 from oddsmith.tables.table import Chunk, Table, Words
 from oddsmith.tables.unusable import unusable_columns
@@ -51,6 +52,7 @@ class Sheet:
     classes: Levels | None
     """None for regression."""
     notices: list[Notice]
+    used: UsedColumns | None
 
 
 def read_sheet(table: Table, options: TrainOptions) -> tuple[Sheet, Dataset[Records]]:
@@ -74,7 +76,10 @@ def read_sheet(table: Table, options: TrainOptions) -> tuple[Sheet, Dataset[Reco
     if layout.weight is not None and (survey.cells(layout.weight) == 0).all():
         raise InvalidError("bad_weight", "Every row has a `weight` of 0. Give some rows weight.")
     data = MemoryDataset(survey.chunks).map(lambda chunk: _records(chunk, survey, layout, classes))
-    return Sheet(layout, table.numerals, classes, notices), data
+    used = None
+    if layout.sparse:
+        used = UsedColumns.of(collect(data, lambda part: part.numbers), layout.width - 1)
+    return Sheet(layout, table.numerals, classes, notices, used), data
 
 
 def _typed_survey(
@@ -120,7 +125,7 @@ def _ordered(classes: Levels, options: TrainOptions) -> Levels:
 
 def two_classes_only(option: str, classes: int) -> InvalidError:
     detail = f"{option} applies to two classes only, and there are {classes}. Leave it out."
-    return InvalidError("invalid_option", detail)
+    return InvalidError("bad_option", detail)
 
 
 def _records(

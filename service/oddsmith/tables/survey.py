@@ -122,9 +122,9 @@ def mistyped(
     """
     wrong = set()
     for strays in survey.strays():
-        numbers = int(np.isfinite(survey.cells(strays.column)).sum())
-        if strays.column in fixed or _is_spoilt(numbers, strays.count, len(strays.spellings)):
-            cell, is_input = strays.spellings[0], strays.column not in fixed
+        is_input, cell = strays.column not in fixed, strays.spellings[0]
+        numbers = int(np.isfinite(survey.cells(strays.column)).sum()) if is_input else 0
+        if not is_input or _is_spoilt(numbers, strays.count, len(strays.spellings)):
             raise not_a_number(survey.table, strays.first_row, names[strays.column], cell, is_input)
         wrong.add(strays.column)
     notices = []
@@ -186,7 +186,7 @@ def not_a_number(
 
 def too_few_rows(table: Table, rows: int) -> InvalidError:
     hint = (
-        " `curl -d` joins a file's lines into one: use `--data-binary`."
+        " `curl -d` joins a file's lines into one: use `--data-binary @FILE`."
         if table.reading.format in ("table", "libsvm")
         else ""
     )

@@ -5,9 +5,11 @@ Columns are counted from 0 in the file's order, and rows from 0 among the data r
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from oddsmith.core.arrays import Ints, Matrix
+from oddsmith.errors import InvalidError
+from oddsmith.limits import MAX_COLUMNS
 from oddsmith.schemas.replies import Reading
 from oddsmith.tables.numerals import Numerals
 
@@ -90,3 +92,18 @@ class Table(Protocol):
 
     def line(self, row: int) -> int | None:
         """The file's line, from 1, on which a row starts. It may be slow: it is for errors."""
+
+
+def reading_of(
+    kind: Literal["parquet", "npy"], numerals: Numerals, header: bool = False
+) -> Reading:
+    missing = None if numerals.missing is None else sorted(numerals.missing)
+    return Reading(format=kind, header=header, missing=missing)
+
+
+def require_shape(rows: int, width: int) -> None:
+    if not (rows and width):
+        raise InvalidError("no_rows", "The data has no rows or no columns. Send at least one.")
+    if width > MAX_COLUMNS:
+        detail = f"The data has over {MAX_COLUMNS:,} columns, the limit. Send fewer, or LIBSVM."
+        raise InvalidError("too_many_columns", detail)

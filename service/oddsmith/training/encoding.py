@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.core.arrays import Floats, Ints
+from oddsmith.core.arrays import Floats, Ints, Matrix
 from oddsmith.core.dataset import Block, Dataset
 from oddsmith.core.moments import Moments, moments, moments_of_present
 from oddsmith.errors import InvalidError
@@ -40,8 +40,7 @@ class _Seen:
     level_rows: list[Spellings]
 
     @classmethod
-    def of(cls, records: Records) -> "_Seen":
-        x = records.numbers
+    def of(cls, x: Matrix, records: Records) -> "_Seen":
         missing = np.zeros(x.shape[1], np.int64)
         if isinstance(x, np.ndarray):
             low, high = np.fmin.reduce(x), np.fmax.reduce(x)
@@ -75,7 +74,11 @@ class _Seen:
 
 def fit_encoder(sheet: Sheet, data: Dataset[Records], design: Design) -> Encoder:
     _check_degree(len(sheet.layout.number_columns), design.degree)
-    seen = data.reduce(_Seen.of, _Seen.merge)
+    used = sheet.used
+    seen = data.reduce(
+        lambda part: _Seen.of(used.narrow(part.numbers) if used else part.numbers, part),
+        _Seen.merge,
+    )
     low, high = np.nan_to_num(seen.low), np.nan_to_num(seen.high)
     # Clipping undoes the rounding that would make a constant column vary once it is filled.
     numbers = NumberColumns(np.clip(seen.spread.mean, low, high), low, high, seen.missing)
@@ -93,7 +96,7 @@ def fit_encoder(sheet: Sheet, data: Dataset[Records], design: Design) -> Encoder
         polynomial = Polynomial(
             design.degree, numbers.mean * centred, np.where(scaled, seen.spread.deviation, 1.0)
         )
-    return Encoder(sheet.layout, numbers, categories, polynomial)
+    return Encoder(sheet.layout, numbers, categories, polynomial, used)
 
 
 def encode(encoder: Encoder, records: Records, numerals: Numerals) -> Block:
@@ -112,7 +115,7 @@ def encode(encoder: Encoder, records: Records, numerals: Numerals) -> Block:
 
 def _check_degree(columns: int, degree: int) -> None:
     if degree > 1 and not columns:
-        raise InvalidError("invalid_option", "`degree` applies to numeric columns; there are none.")
+        raise InvalidError("bad_option", "`degree` applies to numeric columns; there are none.")
     if degree > 1 and (terms := term_count(columns, degree)) > MAX_POLYNOMIAL_TERMS:
         raise InvalidError(
             "too_many_terms",

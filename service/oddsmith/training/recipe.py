@@ -127,14 +127,14 @@ def _problem(sheet: Sheet, encoder: Encoder, options: TrainOptions) -> Problem:
         outputs, loss = len(sheet.classes), SOFTMAX
     elif sheet.classes:
         loss = LOGISTIC if options.loss == "log" else SQUARED_SIGMOID
-    weights = outputs * encoder.width
+    weights = outputs * encoder.full_width
     if weights > MAX_WEIGHTS:
         raise InvalidError(
             "too_many_weights",
             f"The model would have {weights:,} weights, and the limit is {MAX_WEIGHTS:,}. Use "
             "fewer columns or classes.",
         )
-    if options.solver == "newton" and weights > MAX_NEWTON_WEIGHTS:
+    if options.solver == "newton" and outputs * encoder.width > MAX_NEWTON_WEIGHTS:
         raise InvalidError(
             "too_many_weights",
             f"`solver=newton` takes up to {MAX_NEWTON_WEIGHTS:,} weights, and this model has "

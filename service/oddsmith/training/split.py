@@ -18,7 +18,7 @@ def hold_out(
     quotas = np.minimum(_apportion(sizes, fraction), sizes - (1 if stratified else 2))
     if quotas.max() < 1:
         raise InvalidError(
-            "invalid_option",
+            "bad_option",
             f"`test_fraction={fraction:g}` of {count(len(y), 'row')} holds none out. Raise it, or "
             "leave it out.",
         )

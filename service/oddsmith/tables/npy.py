@@ -1,0 +1,91 @@
+"""A NumPy `.npy` matrix as a table. It needs NumPy alone, and never unpickles."""
+
+import tokenize
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddsmith.core.arrays import Floats
+from oddsmith.errors import InvalidError
+from oddsmith.tables.numerals import Numerals
+from oddsmith.tables.table import Chunk, Strays, Words, reading_of, require_shape
+
+MAGIC = b"\x93NUMPY"
+
+_CHUNK_CELLS = 1 << 18
+
+
+class ArrayTable:
+    """NaN is a missing value."""
+
+    names = None
+    text_columns: frozenset[int] = frozenset()
+
+    def __init__(self, load: Callable[[], NDArray[Any]], numerals: Numerals) -> None:
+        self._load = load
+        array = load()
+        if array.ndim != 2 or array.dtype.kind not in "biuf":
+            raise InvalidError(
+                "bad_file",
+                f"The array has the shape {array.shape} and the type {array.dtype.name}. Save a "
+                "two-dimensional array of numbers, with a row for each example.",
+            )
+        self._rows, self.width = array.shape
+        require_shape(self._rows, self.width)
+        self.numerals = numerals
+        self.reading = reading_of("npy", numerals)
+
+    def line(self, row: int) -> None:
+        return None
+
+    def chunks(self, numbers: Sequence[int], words: Sequence[int]) -> Iterator[Chunk]:
+        size = max(1, _CHUNK_CELLS // self.width)
+        for start in range(0, self._rows, size):
+            rows = self._load()[start : start + size]
+            with np.errstate(over="ignore"):
+                values = (
+                    np.asarray(rows.take(numbers, axis=1), float) if numbers else rows[:, :0] * 1.0
+                )
+            strays = blank_non_numbers(values, numbers, start, self.numerals)
+            yield Chunk(start, values, tuple(_words(rows[:, at]) for at in words), strays)
+
+
+def open_npy(path: Path, numerals: Numerals) -> ArrayTable:
+    """The file is mapped anew for each chunk, so that the pages already read are let go."""
+
+    def load() -> NDArray[Any]:
+        try:
+            return np.lib.format.open_memmap(path, mode="r")
+        except (ValueError, OverflowError, SyntaxError, TypeError, tokenize.TokenError):
+            raise InvalidError(
+                "bad_file",
+                "The .npy file is damaged, or holds Python objects, which are never unpickled. "
+                "Save an array of numbers with `numpy.save`.",
+            ) from None
+
+    return ArrayTable(load, numerals)
+
+
+def blank_non_numbers(
+    values: Floats, columns: Sequence[int], first_row: int, numerals: Numerals
+) -> tuple[Strays, ...]:
+    """Turn infinities, and the numbers that `missing` lists, into NaN. The former are strays."""
+    if numerals.sentinels:
+        values[np.isin(values, list(numerals.sentinels))] = np.nan
+    if not (endless := np.isinf(values)).any():
+        return ()
+    values[endless] = np.nan
+    return tuple(
+        Strays(column, int(rows.sum()), first_row + int(rows.argmax()), ("inf",))
+        for column, rows in zip(columns, endless.T, strict=True)
+        if rows.any()
+    )
+
+
+def _words(column: NDArray[Any]) -> Words:
+    values, codes = np.unique(column, return_inverse=True)
+    spelt = (str(int(value) if column.dtype == bool else value) for value in values)
+    return Words(codes, ["" if text == "nan" else text.removesuffix(".0") for text in spelt])
