@@ -5,8 +5,9 @@ from scipy import sparse
 from scipy.special import expit, log_softmax, softmax
 
 from oddsmith.core.dataset import Block, MemoryDataset
-from oddsmith.core.fit import Method, Problem, fit
+from oddsmith.core.fit import Problem, fit
 from oddsmith.core.losses import LOGISTIC, SOFTMAX, SQUARED
+from oddsmith.core.strategy import Method
 
 KINDS = {"binary": (LOGISTIC, 1), "softmax": (SOFTMAX, 3), "regression": (SQUARED, 1)}
 

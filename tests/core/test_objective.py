@@ -15,7 +15,7 @@ def objective_and_weights(kind, is_sparse, loss=None):
     scaling = Scaling.of(moments(x, weight), np.array([True, True, False, False]), True, 0.1)
     data = dataset(x, y, weight, is_sparse=is_sparse)
     usual, outputs = KINDS[kind]
-    objective = Objective(data, weight.sum(), loss or usual, outputs, scaling, 0.1)
+    objective = Objective(data, weight.sum(), loss or usual, outputs, scaling, scaling.ridge(0.1))
     return objective, rng.normal(size=objective.shape)
 
 

@@ -15,8 +15,8 @@ from oddsmith.core.threads import ordered_map
 Part_co = TypeVar("Part_co", covariant=True)
 Result = TypeVar("Result")
 
-_DENSE_BLOCK_CELLS = 1 << 18
-_SPARSE_BLOCK_ENTRIES = 1 << 20
+_DENSE_BLOCK_CELLS = 1 << 19
+_SPARSE_BLOCK_ENTRIES = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def enough_entries(width: int, sparse: bool) -> int:
     if not sparse:
         return _DENSE_BLOCK_CELLS
     # Every block returns a dense gradient, which must be small beside the block itself.
-    return max(_SPARSE_BLOCK_ENTRIES, min(2 * width, 8 * _SPARSE_BLOCK_ENTRIES))
+    return max(_SPARSE_BLOCK_ENTRIES, min(2 * width, 16 * _SPARSE_BLOCK_ENTRIES))
 
 
 def stack(matrices: Sequence[Any]) -> Matrix:

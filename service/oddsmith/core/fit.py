@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Literal
 
 import numpy as np
 
@@ -13,20 +12,14 @@ from oddsmith.core.curvature import Curvature
 from oddsmith.core.dataset import Block, Dataset
 from oddsmith.core.losses import SQUARED, Loss
 from oddsmith.core.moments import Moments, moments
-from oddsmith.core.objective import Objective, Point
+from oddsmith.core.objective import Objective
+from oddsmith.core.preconditioning import Extent
 from oddsmith.core.scaling import Scaling
-from oddsmith.core.separation import NEARLY_FLAT, is_separable
-from oddsmith.core.solvers import FEW_WEIGHTS, Step, gradient_descent, lbfgs, newton
-from oddsmith.core.strategy import Extent, Solver, automatic, bought_when_due
+from oddsmith.core.solvers import FEW_WEIGHTS, Step
+from oddsmith.core.stopping import Ending, run
+from oddsmith.core.strategy import Method, Solver, plan
 from oddsmith.errors import InvalidError
 
-Ending = Literal["optimum", "separable", "tolerance", "iterations", "stalled"]
-
-AT_THE_OPTIMUM = 1e-6
-_FULL_PRECISION = 1e-20
-_ENOUGH_ITERATIONS = {"gd": 100_000, "lbfgs": 10_000, "newton": 200, "direct": 1}
-_PATIENCE = 20
-_CRAWLING = 1_000
 _HISTORY_LENGTH = 256
 
 
@@ -40,17 +33,6 @@ class Problem:
     """The features that are penalised, and stepped on, at unit variance."""
     l2: float
     intercept: bool = True
-
-
-@dataclass(frozen=True)
-class Method:
-    """How to minimise it."""
-
-    solver: Literal["auto", "gd", "lbfgs", "newton"] = "auto"
-    learning_rate: float | None = None
-    max_iterations: int | None = None
-    tolerance: float | None = None
-    init: Literal["zeros", "ones"] = "zeros"
 
 
 @dataclass
@@ -94,45 +76,45 @@ def fit(
     progress: Callable[[int, float], None] = lambda iteration, loss: None,
 ) -> Fit:
     """Minimise `weighted mean loss + l2/2 * |w|^2`."""
-    extent = Extent.of(data)
+    extent = Extent.of(data, 1 if problem.loss is SQUARED else max(2, problem.outputs))
     columns = data.reduce(lambda block: moments(block.x, block.weight), Moments.merge)
     scaling = Scaling.of(columns, problem.standardized, problem.intercept, problem.l2)
     objective = _objective(data, extent, columns, scaling, problem)
-    start = _start(objective, method)
-    solver, steps = _solver(objective, start, extent, method)
-    usual = _FULL_PRECISION if objective.size <= FEW_WEIGHTS else AT_THE_OPTIMUM
-    tolerance = usual if method.tolerance is None else method.tolerance
-    limit = method.max_iterations or _ENOUGH_ITERATIONS[solver]
-
-    history = History()
+    planned = plan(objective, extent, method)
+    limit = planned.max_iterations
+    history, first = History(), math.inf
 
     def watched() -> Iterator[Step]:
-        for iteration, step in enumerate(islice(steps, limit + 1)):
+        nonlocal first
+        for iteration, step in enumerate(islice(planned.steps, limit + 1)):
             if not math.isfinite(step.point.value):
                 raise _blown_up(method, "is no longer finite")
             history.add(iteration, step.point.loss)
+            first = step.point.value if iteration == 0 else first
             progress(iteration, step.point.loss)
             yield step
 
-    point, ending = _run(objective, watched(), tolerance, patient=method.learning_rate is not None)
+    may_separate = problem.l2 == 0 and problem.loss is not SQUARED
+    patient = method.learning_rate is not None
+    point, ending = run(objective, watched(), planned.tolerance, may_separate, patient)
     iterations = max(history.losses)
     if ending == "iterations" and iterations < limit:
         ending = "stalled"
-    if problem.loss.convex and point.value > start.value * (1 + 1e-9):
-        raise _blown_up(method, f"rose from {start.value:.4g} to {point.value:.4g}")
+    if problem.loss.convex and point.value > first * (1 + 1e-9):
+        raise _blown_up(method, f"rose from {first:.4g} to {point.value:.4g}")
     coefficients, intercepts = _in_user_units(scaling, point.weights, problem)
     return Fit(
         coefficients,
         intercepts,
-        solver,
-        replace(method, max_iterations=limit, tolerance=tolerance),
+        planned.solver,
+        replace(method, max_iterations=limit, tolerance=planned.tolerance),
         ending,
         iterations,
         point.loss,
         point.value,
         history.losses,
         columns,
-        _redundant(objective),
+        _redundant(objective, problem.l2),
     )
 
 
@@ -147,7 +129,14 @@ def _objective(
         scaling = replace(
             scaling, centre=scaling.centre - shift, stated_centre=scaling.stated_centre - shift
         )
-    return Objective(data, float(columns.total), problem.loss, problem.outputs, scaling, problem.l2)
+    return Objective(
+        data,
+        float(columns.total),
+        problem.loss,
+        problem.outputs,
+        scaling,
+        scaling.ridge(problem.l2),
+    )
 
 
 def _shifted(block: Block, shift: Floats) -> Block:
@@ -158,80 +147,6 @@ def _shifted(block: Block, shift: Floats) -> Block:
     return replace(
         block, x=block.x - csr_array(np.ones((len(block.y), 1))) @ csr_array(shift[None])
     )
-
-
-def _start(objective: Objective, method: Method) -> Point:
-    if method.init == "zeros":
-        return objective.origin
-    return objective.at(objective.scaling.from_stated(np.ones(objective.shape)))
-
-
-def _solver(
-    objective: Objective, start: Point, extent: Extent, method: Method
-) -> tuple[Solver, Iterator[Step]]:
-    solver: Solver
-    if method.solver == "gd" or method.learning_rate is not None:
-        solver, steps = "gd", gradient_descent(objective, start, method.learning_rate)
-    elif objective.loss.convex and start.value > objective.origin.value:
-        # Far out there is no curvature to go by, and the origin is a lower point.
-        solver, rest = _solver(objective, objective.origin, extent, replace(method, tolerance=None))
-        steps = _after(start, rest)
-    elif method.solver == "newton":
-        solver, steps = "newton", newton(objective, start)
-    elif method.solver == "lbfgs":
-        solver, steps = "lbfgs", lbfgs(objective, start, bought_when_due(objective, extent))
-    else:
-        solver, steps = automatic(objective, start, extent)
-    return solver, _endless(steps) if method.tolerance == 0 else steps
-
-
-def _after(start: Point, steps: Iterator[Step]) -> Iterator[Step]:
-    """The first iteration begins at the origin, but is counted from `start`."""
-    yield Step(start, math.inf)
-    origin = next(steps)
-    yield next(steps, origin)
-    yield from steps
-
-
-def _endless(steps: Iterator[Step]) -> Iterator[Step]:
-    """A solver that finds no lower point stays where it is."""
-    for step in steps:
-        yield step
-    while True:
-        yield step
-
-
-def _run(
-    objective: Objective, steps: Iterator[Step], tolerance: float, patient: bool
-) -> tuple[Point, Ending]:
-    """Take steps until the gap is small, the steps run out, or they have stopped helping."""
-    # A perfect fit has an optimum of 0, from which no distance is relatively small.
-    floor = 1e-28 * objective.origin.value
-    may_separate = objective.l2 == 0 and objective.loss is not SQUARED
-    lowest_value = lowest_gap = math.inf
-    idle = 0
-    ending: Ending = "iterations"
-    for iteration, step in enumerate(steps):
-        if tolerance == 0:
-            continue
-        crawling = iteration == _CRAWLING and objective.size <= FEW_WEIGHTS
-        if may_separate and (crawling or min(step.gap, step.point.value) <= NEARLY_FLAT):
-            if is_separable(objective, step.point):
-                return step.point, "separable"
-            may_separate = False
-        if step.gap <= tolerance * step.point.value + floor:
-            ending = "tolerance"
-            break
-        idle = 0 if step.point.value < lowest_value or step.gap < lowest_gap else idle + 1
-        lowest_value, lowest_gap = min(lowest_value, step.point.value), min(lowest_gap, step.gap)
-        if idle > _PATIENCE and not patient:
-            break
-    if may_separate and is_separable(objective, step.point):
-        return step.point, "separable"
-    if not objective.loss.convex and step.point.value > objective.origin.value * (1 + 1e-9):
-        return step.point, "iterations"  # A plateau is flat, but it is no optimum.
-    close = step.gap <= AT_THE_OPTIMUM * step.point.value + 1e6 * floor
-    return step.point, "optimum" if close else ending
 
 
 def _blown_up(method: Method, symptom: str) -> InvalidError:
@@ -259,8 +174,8 @@ def _in_user_units(scaling: Scaling, weights: Floats, problem: Problem) -> tuple
     return coefficients + 0.0, intercepts + 0.0  # Adding 0 turns -0 into 0.
 
 
-def _redundant(objective: Objective) -> Mask:
+def _redundant(objective: Objective, l2: float) -> Mask:
     width = objective.shape[1]
-    if objective.l2 > 0 or width > FEW_WEIGHTS:
+    if l2 > 0 or width > FEW_WEIGHTS:
         return np.zeros(width - 1, bool)
     return Curvature.of(objective.gram() + np.diag(objective.ridge)).entangled[:-1]

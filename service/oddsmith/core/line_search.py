@@ -9,7 +9,6 @@ from oddsmith.core.objective import Objective, Point
 
 _ENOUGH_DECREASE = 1e-4
 _ENOUGH_FLATTENING = 0.9
-_ROUNDING = 1e-12
 _TRIALS = 50
 
 
@@ -29,7 +28,7 @@ def line_search(
         # Near the optimum the decrease is lost in rounding, but the slope still tells.
         if not (
             rise <= _ENOUGH_DECREASE * step * slope
-            or (rise <= _ROUNDING * start.value and trial_slope <= -0.8 * slope)
+            or (rise <= objective.rounding * start.value and trial_slope <= -0.8 * slope)
         ):
             long = step
         elif trial_slope < _ENOUGH_FLATTENING * slope:

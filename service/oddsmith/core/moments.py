@@ -39,7 +39,10 @@ def moments(x: Matrix, weight: Floats) -> Moments:
     share = weight / total
     with np.errstate(over="ignore", invalid="ignore"):
         mean = share @ x
-        square = share @ (x * x)
+        if isinstance(x, np.ndarray) and weight.min() == weight.max():
+            square = np.einsum("ij,ij->j", x, x) / len(x)  # It needs no temporary matrix.
+        else:
+            square = share @ (x * x)
         variance = square - mean * mean
         deviation = np.sqrt(np.maximum(variance, 0))
         # Sums of squares are quick, but they cancel far from zero, overflow and underflow.

@@ -1,5 +1,6 @@
 """The penalised mean loss and its derivatives. Solvers see this, and never the data."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 
 from oddsmith.core.arrays import Floats, Matrix
 from oddsmith.core.dataset import Block, Dataset, add_each, total
-from oddsmith.core.losses import Loss, probabilities
+from oddsmith.core.losses import SQUARED, Loss, probabilities
 from oddsmith.core.scaling import Scaling
 
 
@@ -31,7 +32,10 @@ class Objective:
     loss: Loss
     outputs: int
     scaling: Scaling
-    l2: float
+    ridge: Floats
+    """The penalty's curvature on each column's weights."""
+    rounding: float = 1e-12
+    """A relative change in the value that may be no more than rounding."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -42,14 +46,39 @@ class Objective:
         return self.outputs * len(self.scaling.gain)
 
     @cached_property
-    def ridge(self) -> Floats:
-        """The penalty's curvature on each weight. It pins those that are out of the fit at 0."""
-        ridge = np.append(np.square(np.sqrt(self.l2) * self.scaling.stated_ratio), 0)
-        return np.where(self.scaling.gain > 0, ridge, 1)
-
-    @cached_property
     def origin(self) -> Point:
         return self.at(np.zeros(self.shape))
+
+    @cached_property
+    def value_at_zero(self) -> float:
+        """It takes no pass over the features."""
+        if self.loss is not SQUARED:
+            return float(self.loss.terms(np.zeros((self.outputs, 1)), np.zeros(1, np.intp))[0][0])
+        return (
+            float(total(self.data, lambda block: np.square(block.y) @ block.weight / self.weight))
+            / 2
+        )
+
+    @property
+    def noise(self) -> float:
+        """The size of the rounding in a gradient."""
+        return 1e-13 * math.sqrt(self.value_at_zero)
+
+    def in_float32(self) -> "Objective":
+        """The same objective on a scaled copy of dense data, whose passes take half the time."""
+        centre, gain = self.scaling.centre, self.scaling.gain
+        # Raw values fit in a float32, and centre well there, unless they are vast or tiny.
+        is_tame = bool(((gain == 0) | ((gain > 1e-15) & (gain < 1e15))).all())
+        is_tame &= bool((np.abs(centre) * np.where(gain[:-1] > 0, gain[:-1], 1e-15) < 4).all())
+
+        def rounded(block: Block) -> Block:
+            x = block.x if is_tame else self.design(np.asarray(block.x))[:, :-1]
+            return replace(block, x=x.astype(np.float32))
+
+        scaling = self.scaling
+        if not is_tame:
+            scaling = replace(scaling, centre=np.zeros_like(centre), gain=(gain > 0) * 1.0)
+        return replace(self, data=self.data.map(rounded), scaling=scaling, rounding=1e-6)
 
     def on(self, data: Dataset[Block]) -> "Objective":
         """The same objective, estimated from a fairly weighted sample."""
@@ -68,7 +97,8 @@ class Objective:
             losses, slopes = self.loss.terms(margin(block), block.y)
             share = block.weight / self.weight
             slopes *= share
-            return float(losses @ share), slopes @ block.x, slopes.sum(axis=1)
+            raw = np.asarray(slopes @ block.x, float)
+            return float(losses @ share), raw, slopes.sum(axis=1, dtype=float)
 
         with np.errstate(all="ignore"):
             margin = self.margins(weights)
@@ -156,6 +186,6 @@ class Objective:
 
 def margin_of(x: Matrix, coefficients: Floats, intercepts: Floats) -> Floats:
     """(outputs, rows)"""
-    margin: Floats = coefficients @ x.T
+    margin: Floats = coefficients.astype(x.dtype, copy=False) @ x.T
     margin += intercepts[:, None]
     return margin

@@ -42,6 +42,10 @@ class Scaling:
         """A stated weight over ours, for each feature."""
         return self.gain[:-1] * self.stated_unit
 
+    def ridge(self, l2: float) -> Floats:
+        """The penalty's curvature on our weights. It pins those that are out of the fit at 0."""
+        return np.where(self.gain > 0, np.append(np.square(np.sqrt(l2) * self.stated_ratio), 0), 1)
+
     def to_user(self, weights: Floats) -> tuple[Floats, Floats]:
         """The coefficients (outputs, features) and intercepts (outputs,) on the raw columns."""
         scaled = weights * self.gain

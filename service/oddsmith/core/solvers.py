@@ -19,10 +19,13 @@ from oddsmith.core.objective import Objective, Point
 FEW_WEIGHTS = 500
 """Up to this many weights, the whole Hessian is cheap."""
 
+CURVED_DOUBT = 100.0
+BLIND_DOUBT = 1e4
+"""How far an estimate of the gap may fall short: from an inexact Hessian, and from none."""
+
 _MEMORY = 10
-_CURVED_DOUBT = 100.0
-_BLIND_DOUBT = 1e4
-"""How far an estimate of the gap may fall short: from an older Hessian, and from none."""
+_FLOAT32_GAP = 1e-7
+_FLOAT32_ITERATIONS = 1_000
 
 
 @dataclass(frozen=True)
@@ -30,48 +33,67 @@ class Step:
     point: Point
     gap: float
     """A cautious estimate of how far the objective is above its optimum."""
+    direction: Floats | None = None
+    """The solver's guess of the way from here to the optimum."""
 
 
-Preconditioner = Callable[[int, Point], Curvature | None]
-"""Given the iteration and its point: a new estimate of the Hessian, or None to keep the last."""
+@dataclass(frozen=True)
+class Metric:
+    """An estimate of the inverse Hessian."""
+
+    solve: Callable[[Floats], Floats]
+    doubt: float
 
 
 def newton(objective: Objective, start: Point) -> Iterator[Step]:
     point: Point | None = start
     while point:
         direction = newton_direction(objective, point)
-        yield Step(point, -float(np.vdot(point.gradient, direction)) / 2)
+        yield Step(point, -float(np.vdot(point.gradient, direction)) / 2, direction)
         point = line_search(objective, point, direction)
 
 
 def newton_direction(objective: Objective, point: Point) -> Floats:
-    return -Curvature.of(objective.hessian(point.weights)).solve(point.gradient, _noise(objective))
+    return -Curvature.of(objective.hessian(point.weights)).solve(point.gradient, objective.noise)
 
 
-def lbfgs(objective: Objective, start: Point, preconditioner: Preconditioner) -> Iterator[Step]:
-    """Limited-memory BFGS, from the preconditioner's curvature where it offers one."""
+def lbfgs(
+    objective: Objective,
+    start: Point,
+    preconditioner: Callable[[int, Point], Metric],
+    rough: Objective | None = None,
+    tolerance: float = 0,
+) -> Iterator[Step]:
+    """Limited-memory BFGS. It works on `rough` until that seems solved, and then on `objective`."""
     pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
-    curvature: Curvature | None = None
     point = start
 
-    def solve(gradient: Floats) -> Floats:
-        return curvature.solve(gradient, _noise(objective)) if curvature else gradient
+    def step_from(point: Point, metric: Metric) -> Step:
+        direction = -_two_loops(point.gradient, pairs, metric.solve)
+        estimate = -float(np.vdot(point.gradient, direction)) / 2
+        return Step(point, _gap(objective, point, estimate * metric.doubt), direction)
 
     for iteration in count():
-        curvature = preconditioner(iteration, point) or curvature
-        direction = -_two_loops(point.gradient, pairs, solve)
-        estimate = -float(np.vdot(point.gradient, direction)) / 2
-        yield _step(objective, point, estimate * (_CURVED_DOUBT if curvature else _BLIND_DOUBT))
-        following = line_search(objective, point, direction)
-        if following is None:
-            if not pairs:
-                return
+        metric = preconditioner(iteration, point)
+        step = step_from(point, metric)
+        seems_solved = step.gap <= max(tolerance, _FLOAT32_GAP) * point.value
+        if rough and (seems_solved or iteration == _FLOAT32_ITERATIONS):
+            rough, point = None, objective.at(point.weights)
+            step = step_from(point, metric)
+        yield Step(point, math.inf) if rough else step
+        assert step.direction is not None
+        following = line_search(rough or objective, point, step.direction)
+        if rough and not (following and following.value < point.value):
+            rough, point = None, objective.at(point.weights)
+        elif following:
+            move, change = following.weights - point.weights, following.gradient - point.gradient
+            if (product := float(np.vdot(move, change))) > 1e-300:
+                pairs.append((move, change, product))
+            point = following
+        elif pairs:
             pairs.clear()
-            continue
-        move, change = following.weights - point.weights, following.gradient - point.gradient
-        if (product := float(np.vdot(move, change))) > 1e-300:
-            pairs.append((move, change, product))
-        point = following
+        else:
+            return
 
 
 def _two_loops(
@@ -110,9 +132,9 @@ def gradient_descent(
             due = iteration.bit_count() <= 1 and math.isfinite(point.value)
             if due and objective.size <= FEW_WEIGHTS:
                 curvature = Curvature.of(objective.hessian(point.weights))
-            solved = curvature.solve(gradient, _noise(objective)) if curvature else gradient
-            doubt = _CURVED_DOUBT if curvature else _BLIND_DOUBT
-            step = _step(objective, point, doubt * float(np.vdot(gradient, solved)) / 2)
+            solved = curvature.solve(gradient, objective.noise) if curvature else gradient
+            doubt = CURVED_DOUBT if curvature else BLIND_DOUBT
+            step = Step(point, _gap(objective, point, doubt * float(np.vdot(gradient, solved)) / 2))
         yield step
 
 
@@ -138,16 +160,11 @@ def _searched_steps(objective: Objective, point: Point) -> Iterator[Point]:
         yield point
 
 
-def _noise(objective: Objective) -> float:
-    """The size of the rounding in a gradient."""
-    return 1e-13 * math.sqrt(objective.origin.value)
-
-
-def _step(objective: Objective, point: Point, estimate: float) -> Step:
+def _gap(objective: Objective, point: Point, estimate: float) -> float:
     """A penalty is curvature that is sure to be there, so it bounds the gap without any doubt."""
     ridge = objective.ridge
     least = ridge[:-1].min(initial=1)
     if least > 1e-100 and objective.loss.convex:
         bound = np.vdot(point.gradient, point.gradient / np.maximum(ridge, least)) / 2
         estimate = min(estimate, float(bound))
-    return Step(point, abs(estimate))
+    return abs(estimate)

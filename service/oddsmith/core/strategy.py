@@ -1,5 +1,6 @@
-"""Which solver to run, from where, and when curvature is worth its price."""
+"""Which solver to run, and from where."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -7,118 +8,131 @@ from typing import Literal
 
 import numpy as np
 
-from oddsmith.core.arrays import Floats
-from oddsmith.core.curvature import Curvature
-from oddsmith.core.dataset import Block, Dataset, add_each, sample, total
 from oddsmith.core.least_squares import least_squares
 from oddsmith.core.losses import SQUARED
 from oddsmith.core.objective import Objective, Point
-from oddsmith.core.solvers import FEW_WEIGHTS, Preconditioner, Step, lbfgs, newton
+from oddsmith.core.preconditioning import WIDEST_MATRIX, Extent, Preconditioner, on_a_sample
+from oddsmith.core.solvers import FEW_WEIGHTS, Step, gradient_descent, lbfgs, newton
 
 Solver = Literal["gd", "lbfgs", "newton", "direct"]
 
-_WIDEST_MATRIX = 2_000
-_SAMPLE_ROWS_PER_WEIGHT = 400
-_LEAST_SAMPLE = 10_000
-_MATRIX_SPEEDUP = 20
-"""About how many times faster a matrix product does its sums than a pass over the data."""
+AT_THE_OPTIMUM = 1e-6
+
+_FULL_PRECISION = 1e-20
+_ONE_STEP_FROM_FULL_PRECISION = 1e-14
+"""With a good Hessian, the step from here needs no pass to check it."""
+_ENOUGH_ITERATIONS = {"gd": 100_000, "lbfgs": 10_000, "newton": 200, "direct": 1}
+_SAMPLE_ROWS_PER_WEIGHT = 200
+_LEAST_SAMPLE = 5_000
 
 
 @dataclass(frozen=True)
-class Extent:
-    """The size of a dataset."""
+class Method:
+    """How the user wants the objective minimised."""
 
-    rows: int
-    entries: int
-    sparse: bool
-
-    @classmethod
-    def of(cls, data: Dataset[Block]) -> "Extent":
-        rows, entries, sparse = data.reduce(
-            lambda block: (len(block.y), block.x.size, not isinstance(block.x, np.ndarray)),
-            add_each,
-        )
-        return cls(rows, entries, bool(sparse))
+    solver: Literal["auto", "gd", "lbfgs", "newton"] = "auto"
+    learning_rate: float | None = None
+    max_iterations: int | None = None
+    tolerance: float | None = None
+    init: Literal["zeros", "ones"] = "zeros"
 
 
-def automatic(objective: Objective, start: Point, extent: Extent) -> tuple[Solver, Iterator[Step]]:
-    """The solver that suits the problem's shape."""
-    if objective.loss is SQUARED and not extent.sparse and objective.size <= _WIDEST_MATRIX:
-        return "direct", _direct(objective, start)
-    if objective.size > FEW_WEIGHTS or not objective.loss.convex:
-        return "lbfgs", lbfgs(objective, start, bought_when_due(objective, extent))
-    wanted = max(_LEAST_SAMPLE, _SAMPLE_ROWS_PER_WEIGHT * objective.size)
-    if extent.rows >= 4 * wanted and (steps := _from_a_sample(objective, start, extent, wanted)):
-        return "lbfgs", steps
-    return "newton", newton(objective, start)
+@dataclass(frozen=True)
+class Plan:
+    solver: Solver
+    steps: Iterator[Step]
+    """The start, and then one for each iteration."""
+    tolerance: float
+    max_iterations: int
 
 
-def bought_when_due(objective: Objective, extent: Extent) -> Preconditioner:
-    """Compute a Hessian once the passes made have cost as much as it will, and at each doubling.
+def plan(objective: Objective, extent: Extent, method: Method) -> Plan:
+    is_descent = method.solver == "gd" or method.learning_rate is not None
+    tolerance = method.tolerance
+    if tolerance is None and objective.size > FEW_WEIGHTS:
+        tolerance = AT_THE_OPTIMUM
+    elif tolerance is None:
+        is_newtonian = objective.loss.convex and not is_descent and method.solver != "lbfgs"
+        tolerance = _ONE_STEP_FROM_FULL_PRECISION if is_newtonian else _FULL_PRECISION
+    ones = None
+    if method.init == "ones":
+        ones = objective.at(objective.scaling.from_stated(np.ones(objective.shape)))
+    solver: Solver
+    if is_descent:
+        start = ones or objective.origin
+        solver, steps = "gd", gradient_descent(objective, start, method.learning_rate)
+    elif (
+        ones
+        and objective.loss.convex
+        and (ones.value > objective.value_at_zero or objective.outputs > 1)
+    ):
+        # Far out there is no curvature to go by, and the origin is a lower point.
+        solver, steps = _curved(objective, None, extent, method, tolerance)
+        steps = _counted_from(ones, steps)
+    else:
+        solver, steps = _curved(objective, ones, extent, method, tolerance)
+    limit = method.max_iterations or _ENOUGH_ITERATIONS[solver]
+    return Plan(solver, steps if tolerance else _endless(steps), tolerance, limit)
 
-    An easy problem ends before it pays for one, and a hard one wastes at most half its time.
+
+def _curved(
+    objective: Objective, start: Point | None, extent: Extent, method: Method, tolerance: float
+) -> tuple[Solver, Iterator[Step]]:
+    """The solver that was asked for, or the one that suits the problem's shape."""
+    is_small = objective.size <= FEW_WEIGHTS
+    if method.solver == "auto" and objective.loss.convex:
+        value = objective.value_at_zero
+        zero = Point(np.zeros(objective.shape), value, value, gradient=np.empty(0))
+        first = Step(start or zero, math.inf)
+        if objective.loss is SQUARED and not extent.sparse and objective.size <= WIDEST_MATRIX:
+            return "direct", iter([first, Step(objective.at(least_squares(objective)), 0)])
+        if is_small and (steps := _from_a_sample(objective, first, extent)):
+            return "lbfgs", steps
+    if method.solver == "newton" or (
+        method.solver == "auto" and is_small and objective.loss.convex
+    ):
+        return "newton", newton(objective, start or objective.origin)
+    # A fit that may be cut short stays in float64, so that its last loss is exact.
+    may_round = not (is_small or extent.sparse or start or method.max_iterations) and tolerance > 0
+    rough = objective.in_float32() if may_round and objective.loss is not SQUARED else None
+    preconditioner = Preconditioner(objective, extent)
+    return "lbfgs", lbfgs(
+        objective, start or (rough or objective).origin, preconditioner, rough, tolerance
+    )
+
+
+def _from_a_sample(objective: Objective, first: Step, extent: Extent) -> Iterator[Step] | None:
+    """Newton on a sample, then L-BFGS on all rows from its answer and a larger sample's Hessian.
+
+    None for few rows, or where the sample misleads, as it may when it lacks a rare category.
     """
-    outputs, width = objective.shape
-    whole = objective.size <= FEW_WEIGHTS
-    order = objective.size if whole else width
-    per_row = extent.entries / extent.rows + 1
-    products = extent.rows * (per_row * order / width) ** 2
-    if not extent.sparse:
-        products /= _MATRIX_SPEEDUP
-    price = (products + 10 * order**3 / _MATRIX_SPEEDUP) / (extent.rows * per_row * outputs)
-    due = max(3, price)
-
-    def preconditioner(iteration: int, point: Point) -> Curvature | None:
-        nonlocal due
-        if order > _WIDEST_MATRIX or iteration < due:
-            return None
-        due *= 2
-        hessian = objective.hessian if whole else objective.shared_hessian
-        return Curvature.of(hessian(point.weights))
-
-    return preconditioner
-
-
-def _direct(objective: Objective, start: Point) -> Iterator[Step]:
-    yield Step(start, np.inf)
-    yield Step(objective.at(least_squares(objective)), 0)
-
-
-def _from_a_sample(
-    objective: Objective, start: Point, extent: Extent, wanted: int
-) -> Iterator[Step] | None:
-    """Newton on a sample, then L-BFGS on all rows from the sample's answer and Hessian.
-
-    None where the sample misleads, as it may when it lacks a rare category.
-    """
-    rough = objective.on(_stratified_sample(objective, extent, wanted))
-    steps = islice(newton(rough, rough.origin), 15)
-    guess = next((step.point for step in steps if step.gap < 1e-5 * step.point.value), None)
-    if guess is None:
+    rows = max(_LEAST_SAMPLE, _SAMPLE_ROWS_PER_WEIGHT * objective.size)
+    if extent.rows < 4 * rows:
         return None
-    curvature = Curvature.of(rough.hessian(guess.weights))
-    warm = objective.at(guess.weights)
-    if curvature.flat.any() or not warm.value < start.value:
+    sampled = on_a_sample(objective, extent, rows)
+    steps = islice(newton(sampled, sampled.origin), 12)
+    guess = next((step.point for step in steps if step.gap < 1e-4 * step.point.value), None)
+    if guess is None or not (warm := objective.at(guess.weights)).value < first.point.value:
         return None
-
-    def preconditioner(iteration: int, point: Point) -> Curvature | None:
-        if iteration == 0:
-            return curvature
-        # A good sample needs fewer passes than this.
-        return Curvature.of(objective.hessian(point.weights)) if iteration % 10 == 0 else None
 
     def all_steps() -> Iterator[Step]:
-        yield Step(start, np.inf)
-        yield from lbfgs(objective, warm, preconditioner)
+        yield first
+        yield from lbfgs(objective, warm, Preconditioner(objective, extent, extent.rows // 8))
 
     return all_steps()
 
 
-def _stratified_sample(objective: Objective, extent: Extent, wanted: int) -> Dataset[Block]:
-    """An equal number of rows from each class, so that a rare one is there whole."""
-    if objective.loss is SQUARED:
-        return sample(objective.data, lambda block: np.full(len(block.y), wanted / extent.rows))
-    classes = max(2, objective.outputs)
-    sizes = total(objective.data, lambda block: np.bincount(block.y, minlength=classes))
-    rates: Floats = np.minimum(1, wanted / classes / np.maximum(sizes, 1))
-    return sample(objective.data, lambda block: rates[block.y])
+def _counted_from(start: Point, steps: Iterator[Step]) -> Iterator[Step]:
+    """The first iteration begins at the origin, but the history begins at `start`."""
+    yield Step(start, math.inf)
+    origin = next(steps)
+    yield next(steps, origin)
+    yield from steps
+
+
+def _endless(steps: Iterator[Step]) -> Iterator[Step]:
+    """A solver that finds no lower point stays where it is."""
+    for step in steps:
+        yield step
+    while True:
+        yield step

@@ -10,10 +10,11 @@ import numpy as np
 from oddsmith import __version__
 from oddsmith.core.arrays import Floats
 from oddsmith.core.dataset import Block, Dataset, total
-from oddsmith.core.fit import Fit, Method, Problem, fit
+from oddsmith.core.fit import Fit, Problem, fit
 from oddsmith.core.losses import LOGISTIC, SOFTMAX, SQUARED, SQUARED_SIGMOID
 from oddsmith.core.metrics import decide
 from oddsmith.core.objective import margin_of
+from oddsmith.core.strategy import Method
 from oddsmith.errors import InvalidError, quote
 from oddsmith.limits import MAX_NEWTON_WEIGHTS, MAX_WEIGHTS
 from oddsmith.model.evaluate import Tally, merge, tally
