@@ -14,12 +14,11 @@ from oddsmith.model.model import Model
 from oddsmith.model.scoring import Scorer
 from oddsmith.schemas.options import ErrorRateOptions
 from oddsmith.schemas.replies import Evaluation
-from oddsmith.tables.labels import no_label
+from oddsmith.tables.faults import if_no_data, no_label, where
 from oddsmith.tables.levels import MISSING, Levels
 from oddsmith.tables.matching import match
-from oddsmith.tables.sheet import targets, weights
-from oddsmith.tables.survey import where
 from oddsmith.tables.table import Chunk, Table
+from oddsmith.tables.targets import targets, weights
 
 Tally = ClassTally | RegressionTally
 
@@ -79,10 +78,12 @@ def _class_codes(classes: Levels, table: Table, chunk: Chunk, name: str) -> Ints
     if codes[row] == MISSING:
         raise no_label(table, chunk.first_row + row, name)
     place, line = where(table, chunk.first_row + row)
+    cell = words.levels[words.codes[row]].strip()
     raise InvalidError(
         "unseen_label",
-        f"{place} has the label {quote(words.levels[words.codes[row]].strip())}, but the model's "
-        f"classes are {quote_some(classes.values)}. Correct it, or set `label` to its column.",
+        f"{place} has the label {quote(cell)}, but the model's classes are "
+        f"{quote_some(classes.values)}. Correct it, or set `label` to its column."
+        + if_no_data(table, chunk.first_row + row, cell),
         line,
         name,
     )

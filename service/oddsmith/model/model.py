@@ -11,8 +11,8 @@ from oddsmith.errors import InvalidError
 from oddsmith.limits import MAX_LISTED_WEIGHTS
 from oddsmith.schemas.replies import LeftOut, ModelInfo
 from oddsmith.tables.encoder import Encoder
+from oddsmith.tables.faults import two_classes_only
 from oddsmith.tables.levels import Levels
-from oddsmith.tables.sheet import two_classes_only
 from oddsmith.tables.table import Known
 
 _LARGEST_MARGIN = 1e300
@@ -78,7 +78,9 @@ class Model:
             return self.record.threshold if wanted is None else wanted
         if self.classes:
             raise two_classes_only("`threshold`", len(self.classes))
-        raise InvalidError("bad_option", "`threshold` does not apply to regression. Drop it.")
+        raise InvalidError(
+            "inapplicable_option", "`threshold` does not apply to regression. Drop it."
+        )
 
     def margin(self, x: Matrix) -> Floats:
         """(outputs, rows). It is not finite only where a row's features or prediction cannot be."""

@@ -21,13 +21,13 @@ from oddsmith.tables.matching import match
 from oddsmith.tables.table import Table
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@\uff0d\uff0b\uff1d\uff20]")
-_NUMBER = re.compile(r"\s*[-+][.,]?\d[\d.,]*([eE][-+]?\d+)?%?\s*")
+_NUMBER = re.compile(r" *[-+][$€£¥]?[.,]?\d[\d.,' \u00a0\u202f]*+([eE][-+]?\d+)?[%€]? *")
 
 
 def predict(model: Model, table: Table, options: PredictOptions) -> Prediction:
     if options.keep:
         raise InvalidError(
-            "bad_option", "`keep` applies to CSV replies. Send `Accept: text/csv` with it."
+            "inapplicable_option", "`keep` applies to CSV replies. Send `Accept: text/csv` with it."
         )
     threshold = model.threshold(options.threshold)
     scorer = Scorer(model, table, match(model.encoder.layout, table, False), options.strict)
@@ -60,6 +60,9 @@ def write_csv(model: Model, table: Table, options: PredictOptions, file: BinaryI
     """Write UTF-8 in flat memory, and return the warnings."""
     threshold = model.threshold(options.threshold)
     found = match(model.encoder.layout, table, False)
+    if table.reading.format == "libsvm" and options.keep not in (None, ["label"], ["1"]):
+        detail = "Of LIBSVM data, `keep` can name only `label`. The reply is in the rows' order."
+        raise InvalidError("inapplicable_option", detail)
     kept = found.heading.columns("keep", options.keep)
     scorer = Scorer(model, table, found, options.strict)
     classes = model.classes.values if model.classes else ()

@@ -10,9 +10,9 @@ from oddsmith.errors import InvalidError, count, quote
 from oddsmith.schemas.notices import abridged
 from oddsmith.schemas.replies import Notice
 from oddsmith.tables.encoder import Encoder
+from oddsmith.tables.faults import where
 from oddsmith.tables.levels import MISSING, UNSEEN
 from oddsmith.tables.sparse import UsedColumns, as_sparse, index_of
-from oddsmith.tables.survey import where
 from oddsmith.tables.table import Table, Words
 
 _MESSAGES = {

@@ -10,9 +10,9 @@ from oddsmith.errors import InvalidError
 from oddsmith.model.model import Model
 from oddsmith.model.row_checks import RowChecks
 from oddsmith.schemas.replies import Notice
+from oddsmith.tables.faults import not_a_number, where
 from oddsmith.tables.levels import UNSEEN
 from oddsmith.tables.matching import Match
-from oddsmith.tables.survey import not_a_number, where
 from oddsmith.tables.table import Chunk, Table, Words
 
 _CELLS_AT_ONCE = 1 << 21

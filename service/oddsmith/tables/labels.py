@@ -4,11 +4,11 @@ import numpy as np
 
 from oddsmith.errors import InvalidError, quote, quote_some
 from oddsmith.limits import MAX_CLASSES
+from oddsmith.tables.faults import if_no_data, no_label, where
 from oddsmith.tables.levels import MISSING, Levels
 from oddsmith.tables.names import Heading, fold
 from oddsmith.tables.numerals import Numerals
-from oddsmith.tables.survey import Mix, Survey, where
-from oddsmith.tables.table import Table
+from oddsmith.tables.survey import Mix, Survey
 
 _USUAL_CLASSES = 30
 _USUAL_NAMES = {"class", "label", "outcome", "response", "result", "target", "y"}
@@ -36,7 +36,8 @@ def find_classes(survey: Survey, heading: Heading, label: int, named: bool, forc
         raise InvalidError(
             "not_a_number",
             f"{place} has the label {quote(cell.strip())}, where nearly all are numbers. Correct "
-            "it or, if it is a class, name the label's column in `categorical`.",
+            "it or, if it is a class, name the label's column in `categorical`."
+            + if_no_data(survey.table, row, cell),
             line,
             name,
         )
@@ -57,12 +58,6 @@ def with_positive(classes: Levels, positive: str | None) -> Levels:
             f"{quote_some(classes.values)}. Choose one of them.",
         )
     return classes if place else Levels(classes.values[::-1])
-
-
-def no_label(table: Table, row: int, name: str) -> InvalidError:
-    place, line = where(table, row)
-    detail = f"{place} has no label in column {quote(name)}. Fill it in, or remove the row."
-    return InvalidError("missing_label", detail, line, name)
 
 
 def one_class(only: object, name: str) -> InvalidError:

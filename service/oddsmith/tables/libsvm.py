@@ -20,7 +20,7 @@ from oddsmith.tables.numerals import Numerals
 from oddsmith.tables.sparse import place_of, sparse_chunk
 from oddsmith.tables.table import Chunk, Known, require_shape
 from oddsmith.tables.text.arrow import lengths, one_string, to_arrow, to_mask, to_numpy
-from oddsmith.tables.text.lines import Block, Source
+from oddsmith.tables.text.lines import Lines, Source
 from oddsmith.tables.text.values import read_words
 
 _PAIR = re.compile(rf"(\d+|qid):{Numerals().pattern}")
@@ -30,7 +30,7 @@ _SEVERAL_LABELS = re.compile(r"\d,[-+]?\d")
 
 def looks_like_libsvm(source: Source, skip: int, known: Known | None) -> bool:
     """Whether most of what follows the labels of the first lines is `index:value`."""
-    head = next(source.blocks(skip), Block(1, b"")).data[:20_000]
+    head = next(source.blocks(skip), Lines(1, b"")).data[:20_000]
     rows = [
         line.split() for line in _REMARKS.sub(b"", head).decode(errors="ignore").split("\n")[:50]
     ]
@@ -108,7 +108,7 @@ class LibsvmTable:
         return (rows for rows in parsed if len(rows.sizes))
 
 
-def _parse(block: Block) -> _Rows:
+def _parse(block: Lines) -> _Rows:
     data = (
         _REMARKS.sub(b"", block.data) if b"#" in block.data or b"qid" in block.data else block.data
     )

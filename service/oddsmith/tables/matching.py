@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from oddsmith.errors import InvalidError, count, quote, quote_some
 from oddsmith.schemas.replies import Notice
+from oddsmith.tables.faults import not_for_libsvm
 from oddsmith.tables.layout import Layout
 from oddsmith.tables.names import Heading, distinct_names
 from oddsmith.tables.rows import has_own_labels
@@ -68,10 +70,14 @@ def _by_name(
     chosen: int | None,
 ) -> Match:
     if absent := [layout.names[column] for column in layout.inputs if places[column] is None]:
+        taken = set(places.values())
+        others = [name for at, name in enumerate(heading.names[:1000]) if at not in taken]
+        near = get_close_matches(absent[0][:100], others, 1, 0.8)
+        hint = f"Is {quote(near[0])} meant? Rename it, add" if near else "Add"
         raise InvalidError(
             "missing_column",
             f"The data lacks {count(len(absent), 'column')} that the model needs: "
-            f"{quote_some(absent)}. Its header has {quote_some(heading.names)}. Add what is "
+            f"{quote_some(absent)}. Its header has {quote_some(heading.names)}. {hint} what is "
             "missing or, if the first row is no header, set `header=false`.",
             column=absent[0],
         )
@@ -132,5 +138,5 @@ def _libsvm(layout: Layout, table: Table, label: str | None) -> Match:
             "columns. Send a table or JSON rows.",
         )
     if label not in (None, "1"):
-        raise InvalidError("bad_option", "`label` does not apply to LIBSVM data. Leave it out.")
+        raise not_for_libsvm("label")
     return Match(Heading(["label"]), range(1, table.width), (), label=0)

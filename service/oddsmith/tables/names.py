@@ -12,10 +12,14 @@ from oddsmith.errors import InvalidError, count, quote, quote_some
 
 UNNAMED = "unnamed"
 
+_FULL_WIDTH = {0xFEE0 + code: code for code in range(ord("!"), ord("~") + 1)}
+
 
 def fold(text: str) -> str:
-    """What is left of a name or a word when case and outer spaces do not matter."""
-    return unicodedata.normalize("NFC", text.strip().casefold())
+    """What is left of a name or a word when case, spacing and letters' width do not matter."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_FULL_WIDTH).casefold())
+    return " ".join(text.casefold().split())
 
 
 def distinct_names(header: Sequence[str]) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 USUAL_MISSING = frozenset(
     {"na", "n/a", "#n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "nil", "?", ".", "\\n"}
@@ -79,3 +80,19 @@ class Numerals:
             return None
         number = float(self.plain(text))
         return number if math.isfinite(number) else None
+
+
+SPELLINGS = tuple(
+    Numerals(decimal, thousands)
+    for thousands, decimal in product((None, ",", ".", " ", "'"), ".,")
+    if thousands != decimal
+)
+"""Every way to write numbers, the plainest first."""
+
+_NUMERAL = re.compile("|".join(spelling.pattern for spelling in SPELLINGS))
+_LONGEST_NUMERAL = 1_000
+
+
+def is_numeral(cell: str) -> bool:
+    """Whether a trimmed cell is a number in some spelling."""
+    return len(cell) <= _LONGEST_NUMERAL and _NUMERAL.fullmatch(cell) is not None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from oddsmith.errors import InvalidError, quote
 from oddsmith.schemas.options import TrainOptions
 from oddsmith.schemas.replies import Reason
+from oddsmith.tables.faults import not_for_libsvm
 from oddsmith.tables.names import Heading, PlainNames, distinct_names
 from oddsmith.tables.rows import has_own_labels
 from oddsmith.tables.table import Table
@@ -49,9 +50,7 @@ class Roles:
         for name in "weight", "ignore", "categorical", "degree", "label":
             value = getattr(options, name)
             if value != getattr(usual, name) and (name, value) != ("label", "1"):
-                raise InvalidError(
-                    "bad_option", f"`{name}` does not apply to LIBSVM data. Leave it out."
-                )
+                raise not_for_libsvm(name)
         return cls(Heading(PlainNames(table.width, 0)), 0, None, {0: "label"}, frozenset())
 
 

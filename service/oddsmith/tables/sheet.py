@@ -9,19 +9,21 @@ from numpy.typing import NDArray
 
 from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
 from oddsmith.core.dataset import Dataset, MemoryDataset, collect
-from oddsmith.errors import InvalidError, quote
-from oddsmith.limits import MAX_TARGET
+from oddsmith.errors import InvalidError
 from oddsmith.schemas.options import TrainOptions
 from oddsmith.schemas.replies import Notice
-from oddsmith.tables.labels import find_classes, no_label, with_positive
+from oddsmith.tables.doubts import doubts_of_levels
+from oddsmith.tables.faults import two_classes_only
+from oddsmith.tables.labels import find_classes, with_positive
 from oddsmith.tables.layout import Layout
 from oddsmith.tables.levels import Levels
 from oddsmith.tables.numerals import Numerals
 from oddsmith.tables.roles import Roles
 from oddsmith.tables.rows import has_own_labels
 from oddsmith.tables.sparse import UsedColumns
-from oddsmith.tables.survey import Survey, mistyped, too_few_rows, where
+from oddsmith.tables.survey import Survey, mistyped, too_few_rows
 from oddsmith.tables.table import Chunk, Table, Words
+from oddsmith.tables.targets import targets, weights
 from oddsmith.tables.unusable import unusable_columns
 
 
@@ -62,10 +64,11 @@ def read_sheet(table: Table, options: TrainOptions) -> tuple[Sheet, Dataset[Reco
     for column, reason, notice in unusable_columns(survey, roles):
         if reason:
             left_out[column] = reason
-            notices = [earlier for earlier in notices if earlier.column != notice.column]
         notices.append(notice)
     header = tuple(roles.heading.names) if table.names else None
     categories = tuple(column for column in survey.word_columns if column not in left_out)
+    for column in (*categories, roles.label) if classes else categories:
+        notices += doubts_of_levels(survey.spellings[column], roles.heading.names[column])
     layout = Layout(table.reading, table.width, header, dict(sorted(left_out.items())), categories)
     if not layout.inputs:
         raise InvalidError(
@@ -123,11 +126,6 @@ def _ordered(classes: Levels, options: TrainOptions) -> Levels:
     return with_positive(classes, options.positive_class)
 
 
-def two_classes_only(option: str, classes: int) -> InvalidError:
-    detail = f"{option} applies to two classes only, and there are {classes}. Leave it out."
-    return InvalidError("bad_option", detail)
-
-
 def _records(
     chunk: Chunk, survey: Survey, layout: Layout, classes: Levels | None
 ) -> Records | None:
@@ -156,36 +154,3 @@ def select(numbers: Matrix, read: Sequence[int], wanted: Sequence[int]) -> Matri
         return numbers[:, start : start + len(wanted)]
     places = {column: place for place, column in enumerate(read)}
     return np.asarray(numbers).take([places[column] for column in wanted], axis=1)
-
-
-def targets(table: Table, chunk: Chunk, place: int, name: str) -> Floats:
-    """The numbers that a regression is to predict."""
-    y = _column(chunk, place)
-    if np.isnan(y).any():
-        raise no_label(table, chunk.first_row + int(np.isnan(y).argmax()), name)
-    rule = f"A target must lie within ±{MAX_TARGET:g}. Rescale the column."
-    _require(np.abs(y) <= MAX_TARGET, "bad_target", rule, y, table, chunk, name)
-    return y
-
-
-def weights(table: Table, chunk: Chunk, place: int, name: str) -> Floats:
-    weight = _column(chunk, place)
-    rule = "A `weight` must be 0, or a number from 1e-30 to 1e30. Correct it."
-    sound = (weight == 0) | ((weight >= 1e-30) & (weight <= 1e30))
-    _require(sound, "bad_weight", rule, weight, table, chunk, name)
-    return weight
-
-
-def _column(chunk: Chunk, place: int) -> Floats:
-    cells = chunk.numbers[:, place : place + 1]
-    return np.array(cells if isinstance(cells, np.ndarray) else cells.toarray()).ravel()
-
-
-def _require(
-    sound: Mask, code: str, rule: str, cells: Floats, table: Table, chunk: Chunk, name: str
-) -> None:
-    if not sound.all():
-        row = int(sound.argmin())
-        place, line = where(table, chunk.first_row + row)
-        value = "no value" if np.isnan(cells[row]) else f"{cells[row]:g}"
-        raise InvalidError(code, f"{place} has {value} in column {quote(name)}. {rule}", line, name)

@@ -8,10 +8,10 @@ import numpy as np
 
 from oddsmith.errors import InvalidError, quote
 from oddsmith.limits import MAX_SPARSE_INDEX
+from oddsmith.tables.faults import not_a_number
 from oddsmith.tables.numerals import Numerals
 from oddsmith.tables.rows import Cell, Row, require_lengths, require_rows, spelt, words_of
 from oddsmith.tables.sparse import place_of, sparse_chunk
-from oddsmith.tables.survey import not_a_number
 from oddsmith.tables.table import Chunk, Known
 
 _KEY = re.compile(r"\s*(x?)([0-9]{1,9})\s*", re.IGNORECASE)

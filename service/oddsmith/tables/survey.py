@@ -1,7 +1,6 @@
 """Reading a whole training table, and settling which of its columns are numbers."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,17 +8,19 @@ from itertools import islice
 
 import numpy as np
 
-from oddsmith.errors import InvalidError, count, quote
+from oddsmith.errors import InvalidError, count
 from oddsmith.limits import MAX_CLASSES
 from oddsmith.schemas.replies import Notice
+from oddsmith.tables.doubts import doubt_of_text
+from oddsmith.tables.faults import not_a_number
 from oddsmith.tables.levels import Spellings, spellings
-from oddsmith.tables.numerals import Numerals
+from oddsmith.tables.numerals import Numerals, is_numeral
 from oddsmith.tables.table import Chunk, Strays, Table
 
 _LITTLE_TEXT = 0.05
 _FEW_SPELLINGS = 2
 _TASTE = 2_000
-_DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]? ?-?\d[\d.,' \u00a0]*(?:[%$€£¥)]| [%€])?")
+_FEW_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,9 @@ class Mix:
     @property
     def is_spoilt(self) -> bool:
         """Whether it is a column of numbers with a little text in it."""
+        is_varied = self.distinct_numbers + len(self.texts) > _FEW_LEVELS
+        if self.numbers and is_varied and all(is_numeral(cell.strip()) for cell in self.texts):
+            return True  # However many they are, these are numbers with other marks.
         kinds = len({cell.strip().lower() for cell in self.texts})
         return _is_spoilt(self.numbers, self.texts.total(), kinds, self.distinct_numbers)
 
@@ -135,53 +139,9 @@ def mistyped(
         elif mix.is_spoilt:
             row, cell = survey.first_of(column, set(mix.texts))
             raise not_a_number(survey.table, row, names[column], cell, may_be_category=True)
-        elif notice := _doubt(mix, names[column]):
+        elif notice := doubt_of_text(mix.texts, mix.numbers > 0, names[column]):
             notices.append(notice)
     return wrong, notices
-
-
-def _doubt(mix: Mix, name: str) -> Notice | None:
-    example = quote(next(iter(mix.texts)))
-    if all(_DRESSED_NUMBER.fullmatch(cell.strip()) for cell in islice(mix.texts, 100)):
-        message = (
-            f"Column {quote(name)} is read as text because of cells such as {example}. If these "
-            "are numbers, remove their units, or set `thousands` or `decimal`."
-        )
-        return Notice(code="numbers_as_text", message=message, column=name)
-    if mix.numbers:
-        message = (
-            f"Column {quote(name)} mixes numbers with text such as {example}, and is read as "
-            "text. If the text stands for missing values, list it in `missing`."
-        )
-        return Notice(code="mixed_column", message=message, column=name)
-    return None
-
-
-def where(table: Table, row: int) -> tuple[str, int | None]:
-    """A row's place in words, and its line if the data has lines."""
-    line = table.line(row)
-    return (f"Row {row + 1}" if line is None else f"Line {line}"), line
-
-
-def not_a_number(
-    table: Table, row: int, name: str, cell: str, may_be_category: bool = False
-) -> InvalidError:
-    place, line = where(table, row)
-    cures = ["Correct it"]
-    if table.reading.format == "json":
-        cures.append("send null for a missing value")
-    elif table.reading.format == "table":
-        dressed = _DRESSED_NUMBER.fullmatch(cell.strip())
-        cures.append("set `decimal` or `thousands`" if dressed else "list it in `missing`")
-    if may_be_category:
-        cures.append("name the column in `categorical` or `ignore`")
-    return InvalidError(
-        "not_a_number",
-        f"{place} has {quote(cell.strip())} in column {quote(name)}, where a finite number "
-        f"belongs. {', or '.join(cures)}.",
-        line,
-        name,
-    )
 
 
 def too_few_rows(table: Table, rows: int) -> InvalidError:

@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from oddsmith.core.arrays import Ints
 from oddsmith.tables.text.arrow import lengths, one_string, to_arrow
-from oddsmith.tables.text.lines import Block
+from oddsmith.tables.text.lines import Lines
 from oddsmith.tables.text.records import BLANKS, ragged, split_records
 
 # Arrow's CSV reader has a cost for each call and each column, which only long columns repay.
@@ -96,7 +96,7 @@ class ColumnCells:
             yield slice(position, position + 1), self.column(index)
 
 
-def split_flat(block: Block, delimiter: str, width: int) -> FlatCells:
+def split_flat(block: Lines, delimiter: str, width: int) -> FlatCells:
     """Split any block, whatever the length of its rows."""
     if b'"' in block.data:
         lines = block.data.decode().split("\n")
@@ -123,7 +123,7 @@ def split_flat(block: Block, delimiter: str, width: int) -> FlatCells:
 
 
 def split_columns(
-    block: Block, delimiter: str, width: int, numbers: Sequence[int], words: Sequence[int]
+    block: Lines, delimiter: str, width: int, numbers: Sequence[int], words: Sequence[int]
 ) -> ColumnCells | None:
     """Split a strictly quoted block with Arrow's CSV reader, or None if `split_flat` must."""
     data = block.data

@@ -6,8 +6,9 @@ from functools import cached_property
 
 from oddsmith.errors import InvalidError, quote
 from oddsmith.schemas.options import ReadOptions
+from oddsmith.tables.numerals import is_numeral
 from oddsmith.tables.table import Known
-from oddsmith.tables.text.head import NUMBER, Head, is_comment, is_numeral, kinds, usual_width
+from oddsmith.tables.text.head import NUMBER, Head, is_comment, kinds, usual_width
 from oddsmith.tables.text.records import BLANKS, Record
 
 # In order of preference, as a comma is the likeliest to stand inside a cell.

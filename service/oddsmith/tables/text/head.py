@@ -5,23 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 
 from oddsmith.limits import MAX_LINE_BYTES
-from oddsmith.tables.numerals import Numerals
+from oddsmith.tables.numerals import Numerals, is_numeral
 from oddsmith.tables.text.lines import Source
 from oddsmith.tables.text.records import Record, split_line, split_records
 
-SPELLINGS = tuple(
-    Numerals(decimal, thousands)
-    for thousands, decimal in product((None, ",", ".", " ", "'"), ".,")
-    if thousands != decimal
-)
-"""Every way to write numbers, the plainest first."""
-
 NUMBER, WORD, MISSING = "n", "w", "-"
 
-_NUMERAL = re.compile("|".join(spelling.pattern for spelling in SPELLINGS))
 # A spreadsheet's error, such as #DIV/0!, is a cell.
 _COMMENT = re.compile(r'[ \t"]*(?:```|#(?!N/A|[A-Z/0]+[!?]))')
 _PLAIN = re.compile(Numerals().pattern.encode())
@@ -29,7 +20,6 @@ _ZEROED = bytes.maketrans(b"123456789", b"000000000")
 # A line costs its length, within bounds that make a head of 8 to 256 lines.
 _BUDGET, _LEAST_COST, _MOST_COST = 1 << 16, 1 << 8, 1 << 13
 _MOST_LINES = 10_000
-_LONGEST_NUMERAL = 1_000
 
 
 @dataclass(frozen=True)
@@ -93,11 +83,6 @@ def _lines(source: Source, skip: int) -> Iterator[tuple[int, str]]:
             number, start = number + 1, end + 1
     if ended:
         yield number, ""
-
-
-def is_numeral(cell: str) -> bool:
-    """Whether a trimmed cell is a number in some spelling."""
-    return len(cell) <= _LONGEST_NUMERAL and _NUMERAL.fullmatch(cell) is not None
 
 
 def is_plain(cells: Sequence[str]) -> bool:

@@ -9,6 +9,7 @@ from itertools import pairwise
 from math import prod
 
 from oddsmith.errors import InvalidError, quote
+from oddsmith.tables.names import fold
 from oddsmith.tables.table import Known
 from oddsmith.tables.text.head import NUMBER, WORD, Sample, is_plain
 
@@ -110,8 +111,8 @@ def is_header(first: FirstRow, known: Known | None) -> bool | None:
 
 def names_the_inputs(cells: Sequence[str], known: Known) -> bool:
     """Whether a row holds the name of every input of the model."""
-    found = set(map(str.casefold, cells))
-    return all(known.names[column].casefold() in found for column in known.inputs)
+    found = set(map(fold, cells))
+    return all(fold(known.names[column]) in found for column in known.inputs)
 
 
 def unsure_of_header(first: FirstRow, line: int) -> InvalidError:
@@ -133,9 +134,9 @@ def _by_model(first: FirstRow, known: Known) -> bool | None:
         return True
     if not has_words:
         return None if _is_positions(first) else False
-    names = set(map(str.casefold, known.names))
+    names = set(map(fold, known.names))
     words = [at for at, kind in enumerate(first.kinds) if kind == WORD]
-    named = sum(first.cells[at].casefold() in names for at in words)
+    named = sum(fold(first.cells[at]) in names for at in words)
     if 2 * named >= len(first.cells) and not first.recurring:
         return True
     for layout in (known.inputs, range(len(known.names))):

@@ -1,6 +1,5 @@
 """A file's layout: all that must be settled before its rows can be read."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from oddsmith.errors import InvalidError, count
@@ -8,34 +7,19 @@ from oddsmith.limits import MAX_COLUMNS
 from oddsmith.schemas.options import ReadOptions
 from oddsmith.tables.numerals import Numerals, missing_spellings
 from oddsmith.tables.table import Known
+from oddsmith.tables.text.body import Body
 from oddsmith.tables.text.cells import split_flat
 from oddsmith.tables.text.delimiter import declared_delimiter, find_delimiter
 from oddsmith.tables.text.head import MISSING, NUMBER, WORD, Head, Sample, kinds, read_head
 from oddsmith.tables.text.header import FirstRow, is_header, names_the_inputs, unsure_of_header
-from oddsmith.tables.text.lines import JOINED_LINES_HINT, Block, Source, count_lines
+from oddsmith.tables.text.lines import JOINED_LINES_HINT, Source, count_lines
 from oddsmith.tables.text.marks import find_marks
 from oddsmith.tables.text.preamble import Page, find_top, has_row_names
 from oddsmith.tables.text.records import BLANKS, Record, whole_records
 
 
 @dataclass(frozen=True)
-class Body:
-    """Where the rows are. `cells` counts a usual row's cells, the blank trailing ones too."""
-
-    source: Source
-    delimiter: str
-    first_line: int
-    cells: int
-    fenced: bool
-
-    def blocks(self) -> Iterator[tuple[Block, bool]]:
-        """Blocks of whole records, and whether each is quoted strictly."""
-        blocks = self.source.blocks(self.first_line - 1)
-        return whole_records(map(_unfenced, blocks) if self.fenced else blocks, self.delimiter)
-
-
-@dataclass(frozen=True)
-class Layout:
+class TextLayout:
     """What the first lines say of the whole file."""
 
     body: Body
@@ -46,7 +30,7 @@ class Layout:
     text_columns: frozenset[int]
 
 
-def find_layout(source: Source, options: ReadOptions, known: Known | None) -> Layout:
+def find_layout(source: Source, options: ReadOptions, known: Known | None) -> TextLayout:
     """Work out what `options` leaves open, and refuse where there are two plausible readings."""
     missing = missing_spellings(options.missing)
     if missing is None and known is not None:
@@ -64,15 +48,20 @@ def find_layout(source: Source, options: ReadOptions, known: Known | None) -> La
         )
 
     fenced = any(page.head.text(record).startswith("```") for record in page.records[:top])
-    body = Body(source, page.delimiter, page.records[start].line, page.cells, fenced)
+    first_line, numeric = page.records[start].line, 0 in page.body.numeric
+    body = Body(source, page.delimiter, first_line, page.cells, page.width, fenced, numeric)
     width = _find_width(page, body, header, known)
+    body = replace(body, width=width)
+    if known is not None and width == 1 == len(known.inputs) and not fenced:
+        body.refuse_gaps(header.line + 1 if header else first_line)
     rows = page.rows(start, width)
+    rows = [at for at in rows if not body.is_remark(page.head.text(page.records[at]))]
     sample = page.sample(rows, width)
     lines = [page.records[at].line for at in rows]
     numerals = replace(find_marks(sample, lines, page.delimiter, options, known), missing=missing)
     names = None if header is None else (*header.cells, *[""] * width)[:width]
     skipped = (header or page.records[top]).line - 1
-    return Layout(body, skipped, width, names, numerals, _text_columns(sample))
+    return TextLayout(body, skipped, width, names, numerals, _text_columns(sample))
 
 
 def _read_page(
@@ -194,13 +183,6 @@ def _text_columns(sample: Sample) -> frozenset[int]:
         for column in range(sample.width)
         if sample.count(column, WORD) > sample.count(column, NUMBER)
     )
-
-
-def _unfenced(block: Block) -> Block:
-    """The block, with a blank line in place of the fence that closes a code block."""
-    text = block.data.rstrip()
-    start = text.rfind(b"\n") + 1
-    return Block(block.first_line, text[:start] + b"\n") if text[start:] == b"```" else block
 
 
 def no_rows(cause: str) -> InvalidError:

@@ -16,7 +16,7 @@ JOINED_LINES_HINT = "With curl, send the file with `--data-binary`, as `-d` join
 
 
 @dataclass(frozen=True)
-class Block:
+class Lines:
     """Whole lines of valid UTF-8. Each ends with LF, except perhaps the file's last."""
 
     first_line: int
@@ -31,16 +31,16 @@ class Source:
     encoding: str = "utf-8"
     block_bytes: int = 1 << 20
 
-    def blocks(self, skip: int = 0) -> Iterator[Block]:
+    def blocks(self, skip: int = 0) -> Iterator[Lines]:
         """The text after its first `skip` lines."""
         for block in self._blocks():
             unwanted = skip + 1 - block.first_line
             if unwanted <= 0:
                 yield block
             elif rest := b"".join(block.data.split(b"\n", min(unwanted, 1 << 30))[unwanted:]):
-                yield Block(skip + 1, rest)
+                yield Lines(skip + 1, rest)
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[Lines]:
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)(), True)
         line, rest, more = 1, b"", True
         with self.opener() as stream:
@@ -57,11 +57,11 @@ class Source:
                 if not end:
                     rest += data
                     continue
-                yield Block(line, rest + memoryview(data)[:end])
+                yield Lines(line, rest + memoryview(data)[:end])
                 line += count_lines(data)
                 rest = data[end:]
         if rest:
-            yield Block(line, rest)
+            yield Lines(line, rest)
 
     def _decode(self, decoder: io.IncrementalNewlineDecoder, raw: bytes, line: int) -> bytes:
         state = decoder.getstate()

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from oddsmith.errors import InvalidError, quote
 from oddsmith.schemas.options import ReadOptions
-from oddsmith.tables.numerals import Numerals
+from oddsmith.tables.numerals import SPELLINGS, Numerals, is_numeral
 from oddsmith.tables.table import Known
-from oddsmith.tables.text.head import SPELLINGS, Sample, is_numeral
+from oddsmith.tables.text.head import Sample
 
 _OTHER_MARKS = ", '\u00a0\u202f\u2019"
 

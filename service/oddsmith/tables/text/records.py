@@ -10,7 +10,7 @@ import numpy as np
 
 from oddsmith.errors import InvalidError, count
 from oddsmith.limits import MAX_COLUMNS, MAX_LINE_BYTES
-from oddsmith.tables.text.lines import Block, count_lines
+from oddsmith.tables.text.lines import Lines, count_lines
 
 BLANKS = " "
 """The delimiter that stands for any run of spaces and tabs."""
@@ -63,17 +63,17 @@ def split_line(line: str, delimiter: str) -> list[str]:
     return list(map(str.strip, line.split(delimiter, MAX_COLUMNS)))
 
 
-def whole_records(blocks: Iterable[Block], delimiter: str) -> Iterator[tuple[Block, bool]]:
+def whole_records(blocks: Iterable[Lines], delimiter: str) -> Iterator[tuple[Lines, bool]]:
     """Blocks cut again so that none ends inside quotes, and whether each is quoted strictly."""
-    rest = Block(1, b"")
+    rest = Lines(1, b"")
     for block in blocks:
         line = rest.first_line if rest.data else block.first_line
         data = rest.data + block.data + (b"" if block.data.endswith(b"\n") else b"\n")
         strict_end = _strict_end(data, delimiter) if b'"' in data else len(data)
         end = _lenient_end(data, delimiter) if strict_end is None else strict_end
         if end:
-            yield Block(line, data[:end]), strict_end is not None
-        rest = Block(line + count_lines(data[:end]) if end < len(data) else 0, data[end:])
+            yield Lines(line, data[:end]), strict_end is not None
+        rest = Lines(line + count_lines(data[:end]) if end < len(data) else 0, data[end:])
         if len(rest.data) > MAX_LINE_BYTES:
             break
     if rest.data:
@@ -116,10 +116,11 @@ def _lenient_end(data: bytes, delimiter: str) -> int:
 
 def ragged(line: int, cells: int, width: int) -> InvalidError:
     """The refusal of a row with the wrong number of cells."""
+    note = "If it is a note, remove it or start it with `# `. " if cells == 1 else ""
     return InvalidError(
         "ragged_row",
         f"Line {line:,} has {count(cells, 'cell')}, but the table has {count(width, 'column')}. "
-        "Give every row the same number, and quote cells that hold the separator. If the table "
-        "starts further down or has another separator, set `skip_rows` or `delimiter`.",
+        f"{note}Give every row the same number, and quote cells that hold the separator. If the "
+        "table starts further down or has another separator, set `skip_rows` or `delimiter`.",
         line,
     )

@@ -9,9 +9,11 @@ from oddsmith.schemas.options import ReadOptions
 from oddsmith.schemas.replies import Reading
 from oddsmith.tables.numerals import Numerals
 from oddsmith.tables.table import Chunk, Known
+from oddsmith.tables.text.body import Body
 from oddsmith.tables.text.cells import Cells, split_columns, split_flat
-from oddsmith.tables.text.layout import Body, find_layout, no_rows
-from oddsmith.tables.text.lines import Block, Source
+from oddsmith.tables.text.layout import find_layout, no_rows
+from oddsmith.tables.text.lines import Lines, Source
+from oddsmith.tables.text.totals import refusing_totals
 from oddsmith.tables.text.values import read_numbers, read_words
 
 
@@ -27,6 +29,9 @@ class TextTable:
     text_columns: frozenset[int]
 
     def chunks(self, numbers: Sequence[int], words: Sequence[int]) -> Iterator[Chunk]:
+        return refusing_totals(self, self._chunks(numbers, words))
+
+    def _chunks(self, numbers: Sequence[int], words: Sequence[int]) -> Iterator[Chunk]:
         row = 0
         for chunk in ordered_map(partial(self._parse, numbers, words), self.body.blocks()):
             if chunk is not None:
@@ -45,7 +50,7 @@ class TextTable:
         return None
 
     def _parse(
-        self, numbers: Sequence[int], words: Sequence[int], records: tuple[Block, bool]
+        self, numbers: Sequence[int], words: Sequence[int], records: tuple[Lines, bool]
     ) -> Chunk | None:
         cells = self._split(*records, numbers, words)
         if not cells.rows:
@@ -54,7 +59,7 @@ class TextTable:
         return Chunk(0, values, tuple(read_words(cells.column(index)) for index in words), strays)
 
     def _split(
-        self, block: Block, strict: bool, numbers: Sequence[int], words: Sequence[int]
+        self, block: Lines, strict: bool, numbers: Sequence[int], words: Sequence[int]
     ) -> Cells:
         delimiter = self.body.delimiter
         if strict and (columns := split_columns(block, delimiter, self.width, numbers, words)):

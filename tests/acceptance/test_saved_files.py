@@ -1,0 +1,200 @@
+"""Files as people and spreadsheets save them: the clean file's result, or the cause."""
+
+import csv
+import gzip
+import json
+
+import pytest
+
+from tests.acceptance.calls import answer, post, predict, refusal, rows, train, warnings, weights
+
+HEADER = "left,unit price,plan"
+LINES = [
+    f"{int(n % 3 == 0)},{10 + n * 7 % 13}.5,{'pay monthly' if n % 4 else 'pay yearly'}"
+    for n in range(24)
+]
+CSV = {"Accept": "text/csv"}
+
+
+def file(*lines):
+    return "\n".join(lines) + "\n"
+
+
+CLEAN = file(HEADER, *LINES)
+
+
+@pytest.fixture(scope="module")
+def model(client):
+    return train(client, CLEAN)
+
+
+def on_every_route(client, model, body):
+    scored = [
+        post(client, route, body, model_id=model["id"]) for route in ("/predict", "/error-rate")
+    ]
+    return [post(client, "/train", body), *scored]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        file(HEADER, "# first batch", *LINES[:9], '# a 5" batch', *LINES[9:], "# 24 rows"),
+        file(HEADER, *LINES[:9], "#second,batch,here", *LINES[9:], "  #end,,"),
+        CLEAN.replace("unit price", "Unit\u00a0Price"),
+        CLEAN.replace("pay monthly", "pay\u00a0monthly", 2),
+        CLEAN.replace("pay monthly", "pay  monthly", 2),
+        CLEAN.replace("pay monthly", "\uff50\uff41\uff59 monthly", 2),
+    ],
+    ids=["comments", "wide comments", "no-break name", "no-break", "two spaces", "full width"],
+)
+def test_it_gives_the_clean_files_result(client, model, body):
+    fitted, predicted, measured = on_every_route(client, model, body)
+    _, *clean = on_every_route(client, model, CLEAN)
+    assert weights(answer(fitted, 201)) == weights(model)
+    assert [answer(predicted), answer(measured)] == [answer(reply) for reply in clean]
+
+
+@pytest.mark.parametrize(
+    ("body", "line", "cause"),
+    [
+        (file(HEADER, *LINES, "8,390,"), 26, "row of totals"),
+        (file(HEADER, *LINES, ",390,Total"), 26, "row of totals"),
+        (file(HEADER, *LINES, "Total,390,"), 26, "row of totals"),
+        (file(HEADER, "-,USD,-", *LINES), 2, "row of units"),
+        (file(HEADER, ",(USD),", *LINES), 2, "row of units"),
+        (file(HEADER, *LINES[:9], HEADER, *LINES[9:]), 11, "repeats the header"),
+        (file(HEADER, *LINES, "", "Source: a survey"), 27, "a note"),
+    ],
+    ids=["sums", "total last", "total first", "units", "sparse units", "header twice", "footer"],
+)
+def test_a_line_that_is_no_data_is_named_for_what_it_is(client, model, body, line, cause):
+    for response in on_every_route(client, model, body):
+        problem = refusal(response)
+        assert problem["line"] == line
+        assert cause in problem["detail"]
+
+
+def test_a_last_row_that_is_a_sum_by_chance_is_data(client):
+    assert train(client, rows("0,1 / 1,1 / 0,2 / 1,4 / 0,8"))["training"]["rows"] == 5
+
+
+def test_comments_may_stand_anywhere_among_numbers(client):
+    clean = train(client, rows("0 1 5 / 1 2 3 / 0 3 1 / 1 5 2"))
+    noted = train(client, rows("0 1 5 / 1 2 3 / # batch 2 / 0 3 1 / 1 5 2 / #end"))
+    assert weights(noted) == weights(clean)
+
+
+def test_a_hash_that_could_begin_a_row_is_never_skipped(client):
+    assert refusal(post(client, "/train", file(HEADER, *LINES, "#1,3.5,x")))["line"] == 26
+    colours = rows("c,y / red,0 / # 5,1 / red,1 / #f00,0 / red,0")
+    assert train(client, colours, label="y")["training"]["rows"] == 5
+
+
+def test_a_hash_inside_a_quoted_cell_is_text(client):
+    fitted = train(client, file(HEADER, *LINES, '1,3.5,"a\n# b\nc"'))
+    assert "a\n# b\nc" in fitted["columns"][1]["levels"]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "code", "levels"),
+    [("Pay Monthly", "merged_levels", 2), ("pay monthly.", "similar_levels", 3)],
+)
+def test_a_second_spelling_of_a_level_is_warned_of(client, model, spelling, code, levels):
+    fitted = train(client, CLEAN.replace("pay monthly", spelling, 1))
+    assert spelling in warnings(fitted)[code]["message"]
+    assert len(fitted["columns"][1]["levels"]) == levels
+    assert model["warnings"] == []
+
+
+def test_a_renamed_column_is_pointed_out(client, model):
+    response = post(client, "/predict", rows("unit_price,plan / 3,x"), model_id=model["id"])
+    assert "Is 'unit_price' meant?" in refusal(response)["detail"]
+
+
+@pytest.mark.parametrize("late", ['"{},5"', '"1,{}"'], ids=["decimal", "thousands"])
+def test_many_late_numbers_with_other_marks_are_refused_and_not_taken_for_ids(client, late):
+    cells = [str(n) if n < 400 else late.format(n) for n in range(600)]
+    body = file("y,a,b", *(f"{n % 2},{cell},{n % 7}" for n, cell in enumerate(cells)))
+    problem = refusal(post(client, "/train", body))
+    assert (problem["line"], problem["column"]) == (402, "a")
+    assert "`thousands`" in problem["detail"]
+
+
+@pytest.mark.parametrize("cell", ['"$1,{}"', "{} kg", "{}%", "\u2212{}", "EUR {}"])
+def test_a_column_left_out_as_ids_says_so_if_they_look_like_numbers(client, cell):
+    body = file("y,a,b", *(f"{n % 2},{cell.format(n)},{n % 7}" for n in range(100, 160)))
+    found = warnings(train(client, body))
+    assert found["identifier_column"]["column"] == found["numbers_as_text"]["column"] == "a"
+
+
+def test_a_blank_line_in_a_file_of_one_column_never_shifts_the_predictions(client):
+    fitted = train(client, rows("y,a / 0,1 / 1,2 / 0,3 / 1,5"))
+    for body, line in ("a\n1\n\n3\n", 3), ("a\r\n\r\n3\r\n", 2), ("1\n \n3\n", 2):
+        problem = refusal(post(client, "/predict", body, model_id=fitted["id"]))
+        assert (problem["code"], problem["line"]) == ("ambiguous_blank_line", line)
+    assert len(predict(client, fitted, 'a\n1\n""\n# note\n3\n\n\n')["predictions"]) == 3
+
+
+def kept(client, model, body, keep):
+    response = client.post(
+        "/predict", params={"model_id": model["id"], "keep": keep}, content=body, headers=CSV
+    )
+    assert response.status_code == 200, response.text
+    return [row[:-3] for row in csv.reader(response.text.splitlines(keepends=True))][1:]
+
+
+def test_kept_cells_keep_their_spelling(client, model):
+    body = 'id;plan;unit price\n007;PAY  Yearly;1,50\n-1 200,5;"a\n""b""";NA\n1e3;;+2\n'
+    assert kept(client, model, body, "id,plan,unit price") == [
+        ["007", "PAY  Yearly", "1,50"],
+        ["-1 200,5", 'a\n"b"', "NA"],
+        ["1e3", "", "+2"],
+    ]
+
+
+def test_json_rows_can_keep_a_key_or_a_position(client, model):
+    objects = [{"id": "007", "plan": "x", "unit price": 1}, {"plan": "x", "unit price": 2}]
+    assert kept(client, model, json.dumps({"instances": objects}), "id") == [["007"], [""]]
+    assert kept(client, model, json.dumps({"instances": [[1.5, "x"]]}), "2,1") == [["x", "1.5"]]
+
+
+def test_libsvm_can_keep_its_label_alone(client):
+    body = rows("+1 1:1 / -1 2:1")
+    fitted = train(client, body)
+    assert kept(client, fitted, body, "label") == [["+1"], ["-1"]]
+    params = {"model_id": fitted["id"], "keep": "x1"}
+    response = client.post("/predict", params=params, content=body, headers=CSV)
+    assert refusal(response)["code"] == "inapplicable_option"
+
+
+def test_strict_refuses_a_csv_reply_however_late_the_row(client, model):
+    body = file(HEADER, *LINES * 3000, "0,12.5,pay weekly")
+    params = {"model_id": model["id"]}
+    lenient = client.post("/predict", params=params, content=body, headers=CSV)
+    strict = client.post("/predict", params=params | {"strict": True}, content=body, headers=CSV)
+    assert lenient.headers["oddsmith-warnings"] == "unseen_level=1"
+    assert (refusal(strict)["code"], refusal(strict)["line"]) == ("unseen_level", 72_002)
+
+
+@pytest.mark.parametrize("headers", [None, {}, {"Content-Encoding": "gzip"}])
+def test_json_objects_name_their_label_and_may_be_gzipped(client, model, headers):
+    objects = list(csv.DictReader(CLEAN.splitlines()))
+    body = json.dumps({"instances": objects, "label": "left"}).encode()
+    body = body if headers is None else gzip.compress(body)
+    fitted = answer(client.post("/train", content=body, headers=headers), 201)
+    params = {"model_id": fitted["id"]}
+    measured = answer(client.post("/error-rate", params=params, content=body, headers=headers))
+    assert weights(fitted) == weights(model)
+    assert measured["error_rate"] == model["training"]["error_rate"]
+
+
+@pytest.mark.parametrize(
+    ("body", "options"),
+    [
+        ("0 1:1 / 1 2:1", {"ignore": 2}),
+        ("0 1:1 / 1 2:1", {"header": True}),
+        ("a,1 / b,2 / c,3 / a,4", {"threshold": 0.3}),
+    ],
+)
+def test_an_option_that_does_not_apply_has_one_code(client, body, options):
+    assert refusal(post(client, "/train", rows(body), **options))["code"] == "inapplicable_option"
