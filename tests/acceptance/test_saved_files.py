@@ -74,6 +74,13 @@ def test_a_line_that_is_no_data_is_named_for_what_it_is(client, model, body, lin
         assert cause in problem["detail"]
 
 
+@pytest.mark.parametrize("form", ['"{}"', "{};;"])
+def test_rows_that_a_spreadsheet_left_in_one_cell_are_named(client, model, form):
+    lines = [line.replace(",", " ") if ";" in form else line for line in (HEADER, *LINES)]
+    for response in on_every_route(client, model, file(*map(form.format, lines))):
+        assert refusal(response)["code"] == "unsplit_rows"
+
+
 def test_a_last_row_that_is_a_sum_by_chance_is_data(client):
     assert train(client, rows("0,1 / 1,1 / 0,2 / 1,4 / 0,8"))["training"]["rows"] == 5
 

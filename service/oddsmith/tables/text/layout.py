@@ -1,11 +1,12 @@
 """A file's layout: all that must be settled before its rows can be read."""
 
+import re
 from dataclasses import dataclass, replace
 
-from oddsmith.errors import InvalidError, count
+from oddsmith.errors import InvalidError, count, quote
 from oddsmith.limits import MAX_COLUMNS
 from oddsmith.schemas.options import ReadOptions
-from oddsmith.tables.numerals import Numerals, missing_spellings
+from oddsmith.tables.numerals import Numerals, is_numeral, missing_spellings
 from oddsmith.tables.table import Known
 from oddsmith.tables.text.body import Body
 from oddsmith.tables.text.cells import split_flat
@@ -40,6 +41,8 @@ def find_layout(source: Source, options: ReadOptions, known: Known | None) -> Te
     if top == len(page.records):
         raise no_rows("The file has only comments or titles, and no rows.")
     _check_quotes(source, page, top)
+    if page.width == 1 and (known is None or len(known.inputs) > 1):
+        _check_split(page)
     header = _find_header(page, top, options, known)
     start = top + (header is not None and header.line == page.records[top].line)
     if start == len(page.records):
@@ -101,6 +104,20 @@ def _check_quotes(source: Source, page: Page, top: int) -> None:
         for block, _ in whole_records(source.blocks(page.records[top].line - 1), page.delimiter):
             if block.first_line + count_lines(block.data) >= end:
                 break
+
+
+def _check_split(page: Page) -> None:
+    """Refuse whole rows in one cell, as a spreadsheet saves a file that it did not split."""
+    rows = page.body.values(0)
+    parts = (re.split(r"[\s,;|]+", row, maxsplit=50) for row in rows if not is_numeral(row))
+    if len(rows) > 1 and sum(len(row) > 1 and any(map(is_numeral, row)) for row in parts) == len(
+        rows
+    ):
+        raise InvalidError(
+            "unsplit_rows",
+            f"Each row is a single cell, such as {quote(rows[0])}. Split it into columns (in a "
+            "spreadsheet, with Text to Columns), or set `delimiter` to the right separator.",
+        )
 
 
 def _find_header(page: Page, top: int, options: ReadOptions, known: Known | None) -> Record | None:
