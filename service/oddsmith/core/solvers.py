@@ -24,6 +24,7 @@ BLIND_DOUBT = 1e4
 """How far an estimate of the gap may fall short: from an inexact Hessian, and from none."""
 
 _MEMORY = 10
+_SLOW = 60
 _FLOAT32_GAP = 1e-7
 _FLOAT32_ITERATIONS = 1_000
 
@@ -66,14 +67,19 @@ def lbfgs(
 ) -> Iterator[Step]:
     """Limited-memory BFGS. It works on `rough` until that seems solved, and then on `objective`."""
     pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    values: list[float] = []
     point = start
 
     def step_from(point: Point, metric: Metric) -> Step:
         direction = -_two_loops(point.gradient, pairs, metric.solve)
         estimate = -float(np.vdot(point.gradient, direction)) / 2
-        return Step(point, _gap(objective, point, estimate * metric.doubt), direction)
+        # A slow fit's estimate cannot be trusted, but it is not done while it keeps gaining.
+        gained = values[len(values) * 2 // 3] - point.value if len(values) > _SLOW else 0
+        gained *= gained > objective.rounding * point.value
+        return Step(point, _gap(objective, point, max(estimate * metric.doubt, gained)), direction)
 
     for iteration in count():
+        values.append(point.value)
         metric = preconditioner(iteration, point)
         step = step_from(point, metric)
         seems_solved = step.gap <= max(tolerance, _FLOAT32_GAP) * point.value
