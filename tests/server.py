@@ -21,11 +21,11 @@ class Server:
 
 
 @contextmanager
-def serve(store_dir, *args, **env):
+def serve(store_dir, *args, launcher=(), **env):
     """Run the service on `store_dir`, with more command-line `args` and `ODDSMITH_*` variables."""
     port = _free_port()
     url = f"http://127.0.0.1:{port}"
-    command = [sys.executable, "-m", "oddsmith", "serve", "--host", "127.0.0.1"]
+    command = [*launcher, sys.executable, "-m", "oddsmith", "serve", "--host", "127.0.0.1"]
     command += ["--port", str(port), "--store", str(store_dir), *map(str, args)]
     variables = {name: text for name, text in os.environ.items() if "ODDSMITH_" not in name}
     variables |= {name: str(value) for name, value in env.items()}

@@ -1,7 +1,10 @@
 """What can go wrong, in the user's terms. The API maps each kind to an HTTP status."""
 
+import errno
 from collections.abc import Iterable
 from itertools import islice
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class OddsmithError(Exception):
@@ -38,6 +41,29 @@ class ConflictError(OddsmithError):
 
 class WorkerError(OddsmithError):
     """A worker process failed, through no known fault of the request."""
+
+
+class BusyError(OddsmithError):
+    """The queue is full."""
+
+
+class StalledError(OddsmithError):
+    """The client stopped sending."""
+
+
+class DiskFullError(OddsmithError):
+    """There is no room to write."""
+
+
+def disk_full(error: Exception) -> DiskFullError | None:
+    """The error in the user's terms, if it is a want of room: on the disk, in a quota or a file."""
+    if not isinstance(error, OSError) or error.errno not in _NO_ROOM:
+        return None
+    return DiskFullError(
+        "disk_full",
+        f"The service has no room to write: {error.strerror}. Delete some models or give its "
+        "store more space, then try again.",
+    )
 
 
 def quote(text: object) -> str:

@@ -1,18 +1,57 @@
 """What an operator can change. Each setting is also an `ODDSMITH_*` variable."""
 
+import re
 from pathlib import Path
+from typing import Annotated, Literal
 
-from pydantic import ByteSize, Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+
+def _split(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return [item.strip() for item in value.strip(", \r\n").split(",")]
+
+
+def _sendable(key: SecretStr) -> SecretStr:
+    if not re.fullmatch("[!-~]+", key.get_secret_value()):
+        raise ValueError("give keys of ASCII characters without spaces, with commas between them")
+    return key
+
+
+def _host_name(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]+(:[0-9]+)?", name, re.ASCII):
+        raise ValueError("give names such as models.example.com, with commas between them")
+    return name
+
+
+_LISTED = BeforeValidator(_split)
+_Keys = Annotated[tuple[Annotated[SecretStr, AfterValidator(_sendable)], ...], NoDecode, _LISTED]
+_Hosts = Annotated[tuple[Annotated[str, AfterValidator(_host_name)], ...], NoDecode, _LISTED]
+_Level = Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)]
 
 
 class Settings(BaseSettings):
     """Sizes are numbers of bytes, or have a unit: `500MB`, `4GiB`."""
 
-    model_config = SettingsConfigDict(env_prefix="ODDSMITH_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="ODDSMITH_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     store: Path = Path("oddsmith-data")
+    workers: int = Field(1, ge=1)
+    api_keys: _Keys = ()
+    predict_keys: _Keys = ()
+    no_auth: bool = False
+    allowed_hosts: _Hosts = ()
+    log_level: _Level = "info"
     max_upload_bytes: ByteSize = Field(ByteSize(4 << 30), gt=0)
     max_json_bytes: ByteSize = Field(ByteSize(64 << 20), gt=0)
+    memory_bytes: ByteSize | None = Field(None, gt=0)
+    """One job's budget. Default: half of the memory that the service may use."""
+    job_seconds: float = Field(6 * 3600, gt=0, allow_inf_nan=False)
+    idle_upload_seconds: float = Field(60, gt=0, allow_inf_nan=False)
+    max_queue: int = Field(100, ge=1)

@@ -40,9 +40,10 @@ def temporary_files(server):
 
 
 @contextmanager
-def open_request(server, target, body, length=None):
+def open_request(server, target, body, length=None, headers=None):
     """A POST whose connection stays open, and whose body may be only a part of `length`."""
     head = f"POST {target} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {length or len(body)}"
+    head += "".join(f"\r\n{name}: {value}" for name, value in (headers or {}).items())
     with socket.create_connection(("127.0.0.1", server.client.base_url.port), 60) as connection:
         connection.sendall(f"{head}\r\nConnection: close\r\n\r\n{body}".encode())
         yield connection

@@ -5,7 +5,7 @@ import pytest
 
 from oddsmith.errors import InvalidError
 from oddsmith.jobs.messages import Evaluate, Submission
-from oddsmith.jobs.pool import Lane, Pool
+from oddsmith.jobs.pool import Budget, Lane, Pool
 from oddsmith.store.folder import FolderStore
 
 
@@ -15,10 +15,12 @@ def test_a_task_waits_only_for_its_own_lane(tmp_path):
     brief.write_text("{}")
 
     async def scenario():
-        pool = Pool(FolderStore(tmp_path))
+        pool = Pool(FolderStore(tmp_path), Budget(1 << 30, 60))
 
         def run(lane, path):
-            return asyncio.create_task(pool.run(lane, Evaluate(Submission(path, True, None, ()))))
+            return asyncio.create_task(
+                pool.run(lane, Evaluate(Submission(path, True, None, (), 1000, 1000)))
+            )
 
         try:
             stuck, behind = run(Lane.LARGE_SCORING, endless), run(Lane.LARGE_SCORING, brief)

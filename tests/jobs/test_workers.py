@@ -12,28 +12,11 @@ from tests.api.calls import (
     ok,
     open_request,
     predict,
-    reply_text,
     temporary_files,
     train,
 )
-from tests.server import serve, wait_until
-
-
-def workers(server):
-    return psutil.Process(server.process.pid).children()
-
-
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-def wait_for_the_fit(server):
-    """A fit has begun once one worker has used far more time than starting up takes."""
-    idle = max(worker.cpu_times().user for worker in workers(server))
-    return wait_until(lambda: [w for w in workers(server) if w.cpu_times().user > idle + 1])[0]
+from tests.jobs.calls import is_alive, wait_for_the_fit, workers
+from tests.server import wait_until
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory map")
@@ -63,43 +46,7 @@ def test_all_else_goes_on_during_a_fit_which_stops_when_its_client_leaves(server
     assert ok(client.get("/models?limit=1"))["models"][0]["id"] == newest
 
 
-def test_a_dead_worker_fails_its_own_request_and_is_replaced(server, client):
-    train(client)
-    with open_request(server, ENDLESS, LONG_FILE) as connection:
-        wait_for_the_fit(server).kill()
-        reply = reply_text(connection)
-    assert reply.startswith("HTTP/1.1 500")
-    assert "worker_died" in reply
-    assert temporary_files(server) == []
-    train(client)
-
-
 def test_workers_that_die_while_idle_fail_nothing(server, client):
     for worker in workers(server):
         worker.kill()
     train(client)
-
-
-def test_a_stopped_service_says_so_to_a_long_fit_and_leaves_no_worker_or_file(tmp_path):
-    with serve(tmp_path) as server, open_request(server, ENDLESS, LONG_FILE) as connection:
-        wait_until(lambda: temporary_files(server))
-        started = workers(server)
-        server.process.terminate()
-        assert "shutting_down" in reply_text(connection)
-        server.process.wait(20)
-    assert started
-    assert not any(map(is_alive, started))
-    assert list((tmp_path / "tmp").iterdir()) == []
-
-
-def test_a_killed_service_takes_its_workers_along_and_the_next_one_clears_up(tmp_path):
-    with serve(tmp_path) as server:
-        train(server.client)
-        with open_request(server, ENDLESS, LONG_FILE):
-            wait_for_the_fit(server)
-            started = workers(server)
-            server.process.kill()
-            wait_until(lambda: not any(map(is_alive, started)), 10)
-    assert temporary_files(server)
-    with serve(tmp_path) as server:
-        assert temporary_files(server) == []

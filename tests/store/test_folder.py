@@ -52,12 +52,22 @@ def test_aliases_that_differ_in_case_have_file_names_that_differ_in_more(store, 
     assert len({file.name.lower() for file in (tmp_path / "store/aliases").iterdir()}) == 2
 
 
-def test_a_later_move_of_an_alias_wins(store, publish):
-    first, second = publish(), publish()
+def test_of_two_moves_of_an_alias_the_one_asked_for_later_wins_in_either_order(store, publish):
+    early, late = publish(), publish()
+    assert store.move_alias("a", early, asked_at=1)
+    assert store.move_alias("a", late, asked_at=2)
+    assert not store.move_alias("a", early, asked_at=1)
+    assert store.aliases() == {"a": late}
+
+
+def test_a_deleted_alias_stays_deleted_until_a_later_request(store, publish):
+    model_id = publish()
+    store.move_alias("a", model_id)
     began = time.time_ns()
-    store.move_alias("a", first)
-    assert not store.move_alias("a", second, unless_moved_since=began)
-    assert store.move_alias("a", second, unless_moved_since=time.time_ns())
+    store.delete_alias("a")
+    assert not store.move_alias("a", model_id, asked_at=began)
+    assert store.aliases() == {}
+    assert store.move_alias("a", model_id, asked_at=time.time_ns())
 
 
 def test_a_damaged_alias_harms_no_other_and_can_be_set_again(store, publish, tmp_path):

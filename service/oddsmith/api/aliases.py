@@ -7,7 +7,7 @@ from fastapi import APIRouter, Path, Request
 from pydantic import RootModel
 
 from oddsmith.api.describe import EXAMPLE_ALIAS, problems
-from oddsmith.api.intake import query_of
+from oddsmith.api.intake import body_pieces, query_of
 from oddsmith.api.responses import JSON
 from oddsmith.api.service import Service, service_of
 from oddsmith.errors import TooLargeError
@@ -38,14 +38,14 @@ def list_aliases(request: Request) -> AliasList:
 @router.put(
     "/aliases/{name}",
     response_description="The alias, with its model's real id",
-    responses=problems(404, 409, 413, 422),
+    responses=problems(404, 408, 409, 413, 422, 507),
     openapi_extra={"requestBody": {"required": True, "content": {JSON: _TARGET}}},
 )
 async def set_alias(request: Request, name: Annotated[AliasName, _NAME]) -> Alias:
     """Make an alias, or move it. The next request that names it gets the new model."""
     # Read by hand, as FastAPI would refuse JSON that `curl -d` has called a form.
     text = b""
-    async for piece in request.stream():
+    async for piece in body_pieces(request):
         text += piece
         if len(text) > _MAX_BODY_BYTES:
             raise TooLargeError("json_too_large", f"The body is too long. Send only {_SHAPE}.")
@@ -58,7 +58,7 @@ async def set_alias(request: Request, name: Annotated[AliasName, _NAME]) -> Alia
     "/aliases/{name}",
     status_code=204,
     response_description="It is gone",
-    responses=problems(404, 422),
+    responses=problems(404, 422, 507),
 )
 def delete_alias(request: Request, name: Annotated[str, _NAME]) -> None:
     """Delete an alias. Its model stays."""

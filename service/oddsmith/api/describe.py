@@ -12,12 +12,17 @@ EXAMPLE_ALIAS = "example"
 BINARY = {"type": "string", "format": "binary"}
 
 _MEANINGS = {
+    401: "The key is missing or wrong",
+    403: "The key may not do this; or, with no keys, the request comes from another site",
     404: "No such model or alias",
-    409: "The model is in use, or its file is damaged",
-    413: "The body is too large",
+    408: "The upload stalled",
+    409: "The model is in use, not ready or deleted, or its file is damaged",
+    413: "The body is too large, or the work needs too much memory",
     422: "The data or the options are wrong",
+    429: "The queue is full: wait for `Retry-After` seconds",
     500: "A fault of the service",
     503: "The service is stopping, or cannot use its store",
+    507: "The disk is full",
 }
 
 

@@ -1,16 +1,18 @@
 """A request's data and options, whichever way they were sent."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from fastapi import Request
 from pydantic import BaseModel
+from starlette.requests import ClientDisconnect
 
 from oddsmith.api.multipart import Form, parse_content_type
 from oddsmith.api.service import service_of
 from oddsmith.api.upload import Upload
-from oddsmith.errors import InvalidError
+from oddsmith.errors import InvalidError, StalledError
 from oddsmith.jobs.messages import Submission
 from oddsmith.jobs.options import Given, merge_options, refuse_unknown
 from oddsmith.jobs.pool import Lane
@@ -45,13 +47,13 @@ def query_of(request: Request) -> Given:
 
 @asynccontextmanager
 async def receive(
-    request: Request, schema: type[BaseModel], *, hashed: bool = False
+    request: Request, schema: type[BaseModel], *, hashed: bool = False, kept: bool = True
 ) -> AsyncIterator[Intake]:
     """Take in the body, and remove it afterwards. Wrong options are refused as early as can be."""
     query = query_of(request)
     refuse_unknown(schema, query)
     kind, parameters = parse_content_type(request.headers.get("content-type"))
-    upload = Upload(service_of(request), hashed=hashed)
+    upload = Upload(service_of(request), hashed=hashed, kept=kept)
     try:
         if kind == "multipart/form-data" and parameters.get("boundary"):
             places = (query, await _read_form(request, upload, Form(parameters["boundary"])))
@@ -72,18 +74,38 @@ async def receive(
         await upload.close()
 
 
+async def body_pieces(request: Request) -> AsyncIterator[bytes]:
+    """The body as it arrives. A client that goes quiet is refused."""
+    seconds = service_of(request).settings.idle_upload_seconds
+    more = True
+    while more:
+        try:
+            async with asyncio.timeout(seconds):
+                message = await request.receive()
+        except TimeoutError:
+            raise StalledError(
+                "upload_stalled",
+                f"No part of the body came for {seconds:g} seconds. Send it again without a pause, "
+                "or raise ODDSMITH_IDLE_UPLOAD_SECONDS.",
+            ) from None
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        more = message.get("more_body", False)
+        if piece := message.get("body"):
+            yield piece
+
+
 async def _read_raw(request: Request, upload: Upload) -> None:
     declared = _declared_size(request)
     upload.check_size(declared)
-    async for piece in request.stream():
-        if piece:
-            await upload.add(piece)
-            upload.check_size(declared)  # The first bytes may have shown that it is JSON.
+    async for piece in body_pieces(request):
+        await upload.add(piece)
+        upload.check_size(declared)  # The first bytes may have shown that it is JSON.
 
 
 async def _read_form(request: Request, upload: Upload, form: Form) -> Given:
     upload.check_size(_declared_size(request) - MAX_FORM_BYTES)
-    async for piece in request.stream():
+    async for piece in body_pieces(request):
         await upload.add(form.feed(piece))
     upload.charset = form.charset
     return form.finish()

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request, Response
 from pydantic_core import to_json
 
+from oddsmith.api.access import may_only_predict
 from oddsmith.api.describe import (
     BINARY,
     EXAMPLE_ALIAS,
@@ -15,16 +16,19 @@ from oddsmith.api.describe import (
     problems,
     query_parameters,
 )
+from oddsmith.api.inputs import ModelInputs, inputs_json
 from oddsmith.api.intake import query_of, receive
+from oddsmith.api.jobs import describe_job
 from oddsmith.api.problems import problem_of
 from oddsmith.api.responses import created, file_response, json_response
-from oddsmith.api.service import service_of
+from oddsmith.api.service import Service, service_of
 from oddsmith.errors import ConflictError, NotFoundError
 from oddsmith.jobs.messages import Import
 from oddsmith.jobs.options import merge_options
-from oddsmith.schemas.bodies import FailedModel, ModelPage, NoOptions, PageOptions
+from oddsmith.jobs.trainer import publish
+from oddsmith.schemas.bodies import FailedModel, ModelPage, NoOptions, PageOptions, PendingModel
+from oddsmith.schemas.names import MODEL_ID
 from oddsmith.schemas.replies import ModelInfo, ModelSummary
-from oddsmith.store.catalog import Catalog
 from oddsmith.store.ids import creation_time, new_model_id
 from oddsmith.store.interface import unknown_model
 
@@ -48,12 +52,12 @@ _Name = Annotated[
     openapi_extra={"parameters": query_parameters(PageOptions)},
 )
 def list_models(request: Request) -> ModelPage:
-    """List the models, newest first."""
+    """List the models, with those that are being trained or have failed, newest first."""
     service = service_of(request)
     page = merge_options(PageOptions, [query_of(request)])
     ids = service.store.newest(page.limit + 1, page.after)
     return ModelPage(
-        models=list(_entries(service.catalog, ids[: page.limit])),
+        models=list(_entries(service, ids[: page.limit])),
         next=ids[-2] if len(ids) > page.limit else None,
     )
 
@@ -64,7 +68,7 @@ def list_models(request: Request) -> ModelPage:
     response_model=ModelInfo,
     responses={
         201: {"description": "The new model", "headers": {"Location": header("Its address.")}},
-        **problems(413, 422, 503),
+        **problems(408, 413, 422, 503, 507),
     },
     openapi_extra={"requestBody": file_body("An `.npz` from `GET /models/{id}/npz`.")},
 )
@@ -74,19 +78,24 @@ async def import_model(request: Request) -> Response:
     async with receive(request, NoOptions) as intake, service.output_file() as output:
         task = Import(await intake.upload.save(), new_model_id(), output)
         built = await service.run(request, intake.scoring_lane, task)
-        await asyncio.to_thread(service.store.publish, task.model_id, output)
+        await asyncio.to_thread(publish, service.store, task.model_id, output, built)
     return created(task.model_id, built.info)
 
 
 @router.get(
     "/models/{id}",
-    response_model=ModelInfo,
-    response_description="The model",
+    response_model=ModelInfo | PendingModel | FailedModel | ModelInputs,
+    response_description="The model, or the state of its training",
     responses=problems(404, 409, 422),
 )
 def get_model(request: Request, name: _Name) -> Response:
     """Describe a model: its columns, its weights and how its fit went."""
-    return json_response(to_json(service_of(request).catalog.model(name).info()))
+    service = service_of(request)
+    shown = inputs_json if may_only_predict(request) else to_json
+    # The record goes last, so a model is not shown as ready before its alias has moved.
+    if MODEL_ID.fullmatch(name) and (job := service.store.jobs.get(name)):
+        return json_response(shown(describe_job(service.store.jobs, job)))
+    return json_response(shown(service.catalog.model(name).info()))
 
 
 @router.delete(
@@ -95,10 +104,13 @@ def get_model(request: Request, name: _Name) -> Response:
     response_description="It is gone",
     responses=problems(404, 409, 422),
 )
-def delete_model(request: Request, name: _Name) -> None:
-    """Delete a model that no alias points to."""
-    store = service_of(request).store
-    store.delete(store.find(name).model_id)
+async def delete_model(request: Request, name: _Name) -> None:
+    """Delete a model that no alias points to. If it is being trained, that stops."""
+    service = service_of(request)
+    if not MODEL_ID.fullmatch(name):
+        name = (await asyncio.to_thread(service.store.find, name)).model_id
+    await asyncio.to_thread(service.store.delete, name)
+    await service.jobs.stop(name)
 
 
 @router.get(
@@ -120,10 +132,15 @@ def download_model(request: Request, name: _Name) -> Response:
         raise unknown_model(name) from None
 
 
-def _entries(catalog: Catalog, ids: list[str]) -> Iterator[ModelSummary | FailedModel]:
+def _entries(
+    service: Service, ids: list[str]
+) -> Iterator[ModelSummary | PendingModel | FailedModel]:
     for model_id in ids:
         try:
-            yield catalog.summary(model_id)
+            job = service.store.jobs.get(model_id)
+            yield (
+                describe_job(service.store.jobs, job) if job else service.catalog.summary(model_id)
+            )
         except ConflictError as error:
             created_at = creation_time(model_id)
             yield FailedModel(id=model_id, created_at=created_at, error=problem_of(error))

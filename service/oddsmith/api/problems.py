@@ -11,11 +11,15 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import Match, Route
 
 from oddsmith.errors import (
+    BusyError,
     ConflictError,
+    DiskFullError,
     InvalidError,
     NotFoundError,
     OddsmithError,
+    StalledError,
     TooLargeError,
+    disk_full,
     quote,
 )
 from oddsmith.schemas.replies import Problem
@@ -27,13 +31,27 @@ class NotReadyError(OddsmithError):
     """The service cannot do its work now."""
 
 
+class UnauthorizedError(OddsmithError):
+    """The request has no key that the service knows."""
+
+
+class ForbiddenError(OddsmithError):
+    """The caller may not do this."""
+
+
 _STATUSES = {
+    UnauthorizedError: 401,
+    ForbiddenError: 403,
     NotFoundError: 404,
+    StalledError: 408,
     ConflictError: 409,
     TooLargeError: 413,
     InvalidError: 422,
+    BusyError: 429,
     NotReadyError: 503,
+    DiskFullError: 507,
 }
+_HEADERS = {408: {"Connection": "close"}, 429: {"Retry-After": "5"}}
 
 
 def problem_of(error: OddsmithError, status: int | None = None) -> Problem:
@@ -51,6 +69,13 @@ def problem_of(error: OddsmithError, status: int | None = None) -> Problem:
 def answer_with_problems(app: FastAPI) -> None:
     for kind in (OddsmithError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _answer)
+    app.add_exception_handler(OSError, _answer_full_disk)
+
+
+async def _answer_full_disk(_: Request, error: Exception) -> Response:
+    if full := disk_full(error):
+        return _response(full)
+    raise error
 
 
 async def _answer(request: Request, error: Exception) -> Response:
@@ -95,4 +120,4 @@ def _response(
     error: OddsmithError, status: int | None = None, headers: Mapping[str, str] | None = None
 ) -> Response:
     problem = problem_of(error, status)
-    return Response(to_json(problem), problem.status, headers, PROBLEM)
+    return Response(to_json(problem), problem.status, headers or _HEADERS.get(problem.status), PROBLEM)

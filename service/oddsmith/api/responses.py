@@ -11,6 +11,7 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from oddsmith.api.service import SMALL_FILE_BYTES
+from oddsmith.jobs.messages import Predicted
 
 JSON = "application/json"
 
@@ -23,6 +24,14 @@ def json_response(
 
 def created(model_id: str, info: bytes) -> Response:
     return json_response(info, 201, {"Location": f"/models/{model_id}"})
+
+
+def scored_response(
+    predicted: Predicted, output: Path, media_type: str, headers: Mapping[str, str]
+) -> Response:
+    if predicted.content is None:
+        return file_response(output, media_type, headers)
+    return Response(predicted.content, 200, headers, media_type)
 
 
 def file_response(path: Path, media_type: str, headers: Mapping[str, str]) -> Response:

@@ -3,8 +3,8 @@
 import asyncio
 import gc
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +13,11 @@ from starlette.requests import ClientDisconnect
 
 from oddsmith.api.problems import NotReadyError
 from oddsmith.core.threads import use_threads
+from oddsmith.jobs.memory import usable_memory
 from oddsmith.jobs.messages import Result, Task
-from oddsmith.jobs.pool import Lane, Pool
+from oddsmith.jobs.pool import Budget, Lane, Pool
+from oddsmith.jobs.queue import Jobs
+from oddsmith.jobs.trainer import StoppedError, unless
 from oddsmith.settings import Settings
 from oddsmith.store.catalog import Catalog
 from oddsmith.store.folder import FolderStore
@@ -31,6 +34,7 @@ class Service:
     store: Store
     catalog: Catalog
     pool: Pool
+    jobs: Jobs
     scratch: Path
 
     def scratch_path(self) -> Path:
@@ -47,32 +51,35 @@ class Service:
 
     async def run(self, request: Request, lane: Lane, task: Task[Result]) -> Result:
         """Have a worker do a task, once the body is read. If the client leaves, it is stopped."""
-        work = asyncio.ensure_future(self.pool.run(lane, task))
-        departure = asyncio.ensure_future(request.receive())
-        try:
-            await asyncio.wait([work, departure], return_when=asyncio.FIRST_COMPLETED)
-        except asyncio.CancelledError:  # Only a shutdown that has waited long enough does this.
-            detail = "The service is stopping, and stored nothing. Send the request again."
-            raise NotReadyError("shutting_down", detail) from None
-        finally:
-            departure.cancel()
-            if work.cancel():
-                await asyncio.wait([work])  # Its files may go only when the worker is dead.
-        if work.cancelled():
-            raise ClientDisconnect
-        return work.result()
+        with attending("stored nothing. Send the request again"):
+            return await unless(request.receive(), self.pool.run(lane, task))
+
+
+@contextmanager
+def attending(at_shutdown: str) -> Iterator[None]:
+    """Around a wait that the client's departure, or a shutdown, may cut off."""
+    try:
+        yield
+    except StoppedError:
+        raise ClientDisconnect from None
+    except asyncio.CancelledError:  # Only a shutdown that has waited long enough does this.
+        detail = f"The service is stopping, and {at_shutdown}."
+        raise NotReadyError("shutting_down", detail) from None
 
 
 @asynccontextmanager
 async def running(settings: Settings) -> AsyncIterator[Service]:
     store = FolderStore(settings.store)
     with scratch_folder(settings.store.absolute() / "tmp") as scratch:
-        pool = Pool(store)
+        memory = settings.memory_bytes or usable_memory() // 2
+        catalog, pool = Catalog(store), Pool(store, Budget(memory, settings.job_seconds))
+        jobs = Jobs(settings, store, catalog, pool, scratch)
         try:
             use_threads(1)
             gc.freeze()  # Or each large batch of rows makes the collector walk every module.
-            yield Service(settings, store, Catalog(store), pool, scratch)
+            yield Service(settings, store, catalog, pool, jobs, scratch)
         finally:
+            await jobs.close()
             await pool.close()
 
 

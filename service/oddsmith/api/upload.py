@@ -2,10 +2,12 @@
 
 import asyncio
 import hashlib
+import os
+import sys
 from pathlib import Path
 
 from oddsmith.api.service import SMALL_FILE_BYTES, Service, remove
-from oddsmith.errors import InvalidError, TooLargeError
+from oddsmith.errors import InvalidError, TooLargeError, disk_full
 from oddsmith.jobs.json_rows import looks_like_json
 from oddsmith.tables.packing import GZIP
 
@@ -15,22 +17,27 @@ _HEAD_BYTES = 4096
 class Upload:
     """A small one stays in memory until it is saved. Close it, and nothing is left on disk."""
 
-    def __init__(self, service: Service, *, hashed: bool) -> None:
+    def __init__(self, service: Service, *, hashed: bool, kept: bool) -> None:
+        """One that is not `kept` is only hashed."""
         self.size = 0
         self.is_json = False
         self._has_line_break = False
         self.charset: str | None = None
         self._service = service
         self._hash = hashlib.sha256() if hashed else None
+        self._kept = kept
         self._head = b""
         self._pieces: list[bytes] = []
         self._saved = 0
         self._path: Path | None = None
+        self._in_memory: int | None = None
         self._writing: asyncio.Future[None] | None = None
 
-    @property
-    def sha256(self) -> str:
+    async def sha256(self) -> str:
+        """The digest of all of it. Ask after `save`, if it is to be saved."""
         assert self._hash is not None
+        await self._written()
+        self._write(*self._batch())
         return self._hash.hexdigest()
 
     @property
@@ -84,10 +91,21 @@ class Upload:
             )
         await self._written()
         path, pieces = self._batch()
-        self._write(path, pieces)
+        try:
+            self._write(path, pieces)
+        except OSError as error:
+            # So that small files are still scored on a full disk. Training would fail later.
+            whole = sum(map(len, pieces)) == self.size
+            if sys.platform != "linux" or self._hash or not (whole and disk_full(error)):
+                raise
+            self._in_memory = os.memfd_create("upload")
+            path = Path(f"/proc/{os.getpid()}/fd/{self._in_memory}")
+            path.write_bytes(b"".join(pieces))
         return path
 
     async def close(self) -> None:
+        if self._in_memory is not None:
+            os.close(self._in_memory)
         if self._path is not None:
             try:
                 await self._written()
@@ -103,8 +121,9 @@ class Upload:
         batch = b"".join(pieces)
         if self._hash is not None:
             self._hash.update(batch)
-        with path.open("ab") as file:
-            file.write(batch)
+        if batch and self._kept:
+            with path.open("ab") as file:
+                file.write(batch)
 
     async def _written(self) -> None:
         writing, self._writing = self._writing, None

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from oddsmith.jobs.cgroups import MEMBERSHIP, ROOT, groups
 
-def usable_cores(
-    cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
-) -> int:
+
+def usable_cores(cgroups: Path = ROOT, membership: Path = MEMBERSHIP) -> int:
     """The cores that it may run on, or fewer under a container's or a service's CPU quota."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min([allowed or 1, *map(math.ceil, _quotas(cgroups, membership))])
@@ -17,10 +17,7 @@ def usable_cores(
 
 def _quotas(cgroups: Path, membership: Path) -> Iterator[float]:
     """The quotas, in cores, of its control group and those above it. `max` and -1 mean none."""
-    own = Path()
-    with suppress(OSError):
-        own = Path(membership.read_text().partition("0::/")[2].strip())
-    sources = [[cgroups / group / "cpu.max"] for group in (own, *own.parents)]
+    sources = [[group / "cpu.max"] for group in groups(cgroups, membership)]
     sources.append([cgroups / "cpu/cpu.cfs_quota_us", cgroups / "cpu/cpu.cfs_period_us"])
     for files in sources:
         with suppress(OSError, ValueError):

@@ -44,14 +44,22 @@ class Built:
 
 @dataclass(frozen=True)
 class Predicted:
-    """What goes into the headers of a reply that waits in a file."""
+    """What a worker scored, and the reply."""
 
     model_id: str
+    rows: int
     warnings: list[Notice]
+    content: bytes | None
+    """None if it is so long that it waits in the task's `output`."""
+
+
+@dataclass(frozen=True)
+class Evaluated(Predicted):
+    content: bytes
 
 
 class Task(Generic[Result]):
-    """Work for a worker, which answers `Started`, then `Done` or `Failed`."""
+    """Work for a worker, which answers `Started`, any `Progress`, then `Done` or `Failed`."""
 
 
 @dataclass(frozen=True)
@@ -77,13 +85,16 @@ class Predict(Task[Predicted]):
 
 
 @dataclass(frozen=True)
-class Evaluate(Task[bytes]):
+class Evaluate(Task[Evaluated]):
     data: Submission
 
 
 @dataclass(frozen=True)
 class Started:
     """From here on, the worker's death is put down to this task."""
+
+    overhead: int
+    """The bytes that the worker held before its first task."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any, BinaryIO, Generic, cast
 
 from pydantic import ValidationError
 from pydantic_core import to_json
@@ -12,6 +12,7 @@ from oddsmith.jobs.json_rows import JsonRequest, Options, looks_like_json, read_
 from oddsmith.jobs.messages import (
     Built,
     Evaluate,
+    Evaluated,
     Import,
     Predict,
     Predicted,
@@ -20,6 +21,7 @@ from oddsmith.jobs.messages import (
     Train,
 )
 from oddsmith.jobs.options import merge_options
+from oddsmith.jobs.spool import CsvSpool, Spool
 from oddsmith.model.codec import read_model, write_model
 from oddsmith.model.evaluate import evaluate
 from oddsmith.model.model import Model
@@ -30,13 +32,13 @@ from oddsmith.store.ids import creation_time
 from oddsmith.tables.formats import open_table
 from oddsmith.tables.packing import Packed
 from oddsmith.tables.table import Known, Table
-from oddsmith.training.recipe import train
+from oddsmith.training.recipe import Progress, train
 
 
-def perform(task: Task[Any], catalog: Catalog) -> object:
+def perform(task: Task[Any], catalog: Catalog, progress: Progress) -> object:
     match task:
         case Train():
-            return _train(task)
+            return _train(task, progress)
         case Import():
             model = read_model(task.path).renamed(task.model_id, creation_time(task.model_id))
             return _write(model, task.output)
@@ -45,11 +47,13 @@ def perform(task: Task[Any], catalog: Catalog) -> object:
         case Evaluate():
             request = _read(task.data, ErrorRateOptions)
             model = catalog.model(request.options.model_id)
-            return to_json(evaluate(model, request.table(model.known), request.options))
+            result = evaluate(model, request.table(model.known), request.options)
+            return Evaluated(model.id, result.rows, result.warnings, to_json(result))
     raise TypeError(type(task))
 
 
-def _train(task: Train) -> Built:
+def _train(task: Train, progress: Progress) -> Built:
+    progress("reading", None, None)
     request = _read(task.data, TrainOptions)
     model = train(
         request.table(),
@@ -57,7 +61,7 @@ def _train(task: Train) -> Built:
         model_id=task.model_id,
         created_at=creation_time(task.model_id),
         data_sha256=task.data_sha256,
-        progress=lambda stage, iteration, loss: None,
+        progress=progress,
     )
     return _write(model, task.output, request.options.alias)
 
@@ -72,12 +76,14 @@ def _predict(task: Predict, catalog: Catalog) -> Predicted:
     request = _read(task.data, PredictOptions)
     model = catalog.model(request.options.model_id)
     table = request.table(model.known)
-    with task.output.open("wb") as file:
-        if task.as_csv:
-            return Predicted(model.id, write_csv(model, table, request.options, file))
-        prediction = predict(model, table, request.options)
-        file.write(to_json(prediction))
-    return Predicted(model.id, prediction.warnings)
+    if task.as_csv:
+        with CsvSpool(task.output) as csv:
+            warnings = write_csv(model, table, request.options, cast(BinaryIO, csv))
+            return Predicted(model.id, csv.rows, warnings, csv.content)
+    prediction = predict(model, table, request.options)
+    with Spool(task.output) as spool:
+        spool.write(to_json(prediction))
+        return Predicted(model.id, len(prediction.predictions), prediction.warnings, spool.content)
 
 
 @dataclass(frozen=True)

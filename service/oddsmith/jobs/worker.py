@@ -3,26 +3,39 @@
 The first message on the socket is the store.
 """
 
+import ctypes
 import gc
 import logging
+import math
 import os
 import pickle
+import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from io import BufferedReader
+from pathlib import Path
 from typing import Any, NoReturn
 
-from oddsmith.errors import OddsmithError, WorkerError
+import psutil
+
+from oddsmith.errors import OddsmithError, TooLargeError, WorkerError, disk_full
 from oddsmith.jobs.cores import usable_cores
+from oddsmith.jobs.memory import resident
 from oddsmith.jobs.messages import LENGTH, Done, Failed, Started, frame
+from oddsmith.schemas.bodies import Progress
+
+_PR_SET_PDEATHSIG = 1
+_REPORT_SECONDS = 0.2
 
 
 def main(descriptor: int) -> NoReturn:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    # These take a while, so they come after the thread that watches the parent.
+    _yield_to_parent()
+    # These take a while, so they come after the watch on the parent.
     import pyarrow
 
     from oddsmith.core.threads import use_threads
@@ -36,11 +49,37 @@ def main(descriptor: int) -> NoReturn:
     channel = socket.socket(fileno=descriptor)
     inbox = channel.makefile("rb")
     catalog = Catalog(_receive(inbox))
+    started = frame(Started(resident(psutil.Process())))
     while True:
         task = _receive(inbox)
-        channel.sendall(frame(Started()))
-        channel.sendall(frame(_outcome(partial(perform, task, catalog))))
+        channel.sendall(started)
+        channel.sendall(frame(_outcome(partial(perform, task, catalog, _Reporter(channel)))))
         pyarrow.default_memory_pool().release_unused()
+
+
+class _Reporter:
+    """Passes on each new stage, and a few iterations a second."""
+
+    def __init__(self, channel: socket.socket) -> None:
+        self._channel = channel
+        self._stage = ""
+        self._due = 0.0
+
+    def __call__(self, stage: str, iteration: int | None, loss: float | None) -> None:
+        if stage != self._stage or time.monotonic() >= self._due:
+            self._stage, self._due = stage, time.monotonic() + _REPORT_SECONDS
+            loss = loss if loss is not None and math.isfinite(loss) else None
+            self._channel.sendall(frame(Progress(stage=stage, iteration=iteration, loss=loss)))
+
+
+def _yield_to_parent() -> None:
+    """Die with the parent, and before it when the system is short of memory."""
+    if sys.platform == "linux":
+        # The thread below cannot run while a long call holds the interpreter's lock.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        with suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
+    threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
 def _end_with_parent() -> NoReturn:
@@ -62,9 +101,11 @@ def _outcome(work: Callable[[], object]) -> Done[object] | Failed:
     except OddsmithError as error:
         return Failed(error.with_traceback(None))
     except MemoryError:
-        detail = "The service ran out of memory. Send less data, or give it more memory."
-        return Failed(WorkerError("out_of_memory", detail))
-    except Exception:
+        detail = "The work needs more memory than there is. Send fewer rows or columns."
+        return Failed(TooLargeError("out_of_memory", detail))
+    except Exception as error:
+        if full := disk_full(error):
+            return Failed(full)
         logging.getLogger("oddsmith").exception("A task failed")
         return Failed(WorkerError("internal_error", "The work failed. The service's log says why."))
 

@@ -90,19 +90,40 @@ class AliasList(Reply):
     aliases: list[Alias]
 
 
+class Progress(Reply):
+    """How far a training has come."""
+
+    stage: str = Field(description="`reading`, `fitting` or `evaluating`.")
+    iteration: int | None = None
+    loss: float | None = None
+
+
+class PendingModel(Reply):
+    """A model that is waiting for a worker, or being trained."""
+
+    id: str
+    status: Literal["queued", "training"]
+    created_at: datetime
+    data_sha256: str
+    options: dict[str, Any] = Field(description="Those given, as far as they have been read.")
+    progress: Progress | None
+
+
 class FailedModel(Reply):
-    """A listed model that cannot be used."""
+    """A model whose training failed, or whose file is damaged."""
 
     id: str
     status: Literal["failed"] = "failed"
     created_at: datetime
+    data_sha256: str | None = None
+    options: dict[str, Any] | None = None
     error: Problem
 
 
 class ModelPage(Reply):
     """Models, newest first."""
 
-    models: list[ModelSummary | FailedModel]
+    models: list[ModelSummary | PendingModel | FailedModel]
     next: str | None = Field(description="Send this as `after` for more; null on the last page.")
 
 

@@ -1,1 +1,1 @@
-"""Where models and aliases are kept: the only state of the service."""
+"""Where models, aliases and jobs are kept: the only state of the service."""

@@ -14,6 +14,16 @@ def replace_durably(source: Path, target: Path) -> None:
     sync(target.parent)
 
 
+def remove_durably(path: Path) -> bool:
+    """Say whether the file was there."""
+    try:
+        path.unlink()
+    except FileNotFoundError:
+        return False
+    sync(path.parent)
+    return True
+
+
 def sync(path: Path) -> None:
     with _descriptor(path) as descriptor:
         os.fsync(descriptor)

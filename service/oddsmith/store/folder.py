@@ -1,4 +1,4 @@
-"""A store in a folder: `models/<id>.npz`, and a one-line file for each of the `aliases`."""
+"""A store in a folder: `models/<id>.npz`, a one-line file for each of the `aliases`, and jobs."""
 
 import errno
 import heapq
@@ -10,29 +10,31 @@ from typing import NamedTuple
 
 from oddsmith.errors import ConflictError, quote_some
 from oddsmith.schemas.names import ALIAS, MODEL_ID
-from oddsmith.store.files import locked, replace_durably, sync
-from oddsmith.store.interface import Stored, unknown_alias, unknown_model
+from oddsmith.store.files import remove_durably, replace_durably
+from oddsmith.store.folder_jobs import FolderJobs
+from oddsmith.store.ids import nanoseconds
+from oddsmith.store.interface import Stored, unknown_alias, unknown_model, unready_model
+from oddsmith.store.layout import Layout, ids_in
 
-_ALIAS_LINE = re.compile(rf"({MODEL_ID.pattern}) ([0-9]{{1,20}})\n".encode())
+_ALIAS_LINE = re.compile(rf"(?:({MODEL_ID.pattern})|-) ([0-9]{{1,20}})\n".encode())
 
 
 class _Pointer(NamedTuple):
-    model_id: str
-    moved_at: int
+    model_id: str | None
+    """None once it is deleted. The time stays, so that no earlier request brings it back."""
+    asked_at: int
 
 
 class FolderStore:
-    """Reads take no lock. Deletes and alias moves share one, so no alias is left dangling."""
+    """Reads take no lock. Changes share one, so no alias dangles and no deleted job comes back."""
 
     def __init__(self, root: Path) -> None:
-        self._models = root.absolute() / "models"
-        self._aliases = root.absolute() / "aliases"
-        for folder in (self._models, self._aliases):
-            folder.mkdir(parents=True, exist_ok=True)
+        self._at = Layout(root.absolute())
+        self.jobs = FolderJobs(self._at)
 
     def check(self) -> None:
-        for folder in (self._models, self._aliases):
-            if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        for folder in self._at.folders:
+            if not (folder.is_dir() and os.access(folder, os.R_OK | os.W_OK | os.X_OK)):
                 raise OSError(errno.EACCES, f"its folder {folder.name!r} is missing or read-only")
 
     def publish(self, model_id: str, file: Path) -> None:
@@ -43,68 +45,82 @@ class FolderStore:
         # A second round is for an alias that moved on, and whose old model went, in between.
         while (model_id := self._resolve(name)) not in (None, tried):
             assert model_id is not None
-            try:
-                return Stored(model_id, self.path(model_id).stat().st_size)
-            except FileNotFoundError:
-                tried = model_id
+            if stored := self._stored(model_id):
+                return stored
+            if job := self.jobs.get(model_id):
+                raise unready_model(job)
+            if stored := self._stored(model_id):  # Its job has ended since the first look.
+                return stored
+            tried = model_id
         raise unknown_model(name)
 
     def path(self, model_id: str) -> Path:
-        if not MODEL_ID.fullmatch(model_id):
-            raise unknown_model(model_id)
-        return self._models / f"{model_id}.npz"
+        return self._at.model(model_id)
 
     def newest(self, limit: int, after: str | None) -> list[str]:
-        stems = (file.stem for file in self._models.iterdir() if file.suffix == ".npz")
-        ids = filter(MODEL_ID.fullmatch, stems)
+        ids = self.jobs.unfinished() | ids_in(self._at.failed) | ids_in(self._at.models, ".npz")
         return heapq.nlargest(limit, (one for one in ids if after is None or one < after))
 
     def delete(self, model_id: str) -> None:
-        with locked(self._aliases):
+        path = self.path(model_id)
+        with self._at.lock():
             if names := [name for name, target in self.aliases().items() if target == model_id]:
                 raise ConflictError(
                     "model_in_use",
                     f"An alias points to this model: {quote_some(names)}. "
                     "Move or delete the alias first.",
                 )
-            try:
-                self.path(model_id).unlink()
-            except FileNotFoundError:
-                raise unknown_model(model_id) from None
-            sync(self._models)
+            had_job = self._at.remove_records(model_id)  # First, or a restart would train again.
+            if not remove_durably(path) and not had_job:
+                raise unknown_model(model_id)
 
     def aliases(self) -> dict[str, str]:
-        names = sorted(file.name.replace("+", "") for file in self._aliases.iterdir())
-        return {name: pointer.model_id for name in names if (pointer := self._pointer(name))}
+        return {name: one.model_id for name, one in self._pointers().items() if one.model_id}
 
-    def move_alias(self, name: str, model_id: str, unless_moved_since: int | None = None) -> bool:
-        with locked(self._aliases):
+    def move_alias(self, name: str, model_id: str, asked_at: int | None = None) -> bool:
+        with self._at.lock():
             if not self.path(model_id).exists():
                 raise unknown_model(model_id)
             old = self._pointer(name)
-            if old and unless_moved_since is not None and old.moved_at > unless_moved_since:
+            if old and asked_at is not None and old.asked_at > asked_at:
                 return False
-            draft = self._aliases / ".draft"
-            try:
-                draft.write_text(f"{model_id} {time.time_ns()}\n")
-                replace_durably(draft, self._alias_path(name))
-            finally:
-                draft.unlink(missing_ok=True)
+            self._point(name, model_id, asked_at or time.time_ns())
             return True
 
     def delete_alias(self, name: str) -> None:
-        with locked(self._aliases):
-            try:
-                self._alias_path(name).unlink()
-            except FileNotFoundError:
-                raise unknown_alias(name) from None
-            sync(self._aliases)
+        with self._at.lock():
+            old = self._pointer(name)
+            if not (old and old.model_id):
+                raise unknown_alias(name)
+            self._point(name, "-", time.time_ns())
+
+    def forget(self, before: int) -> None:
+        under_way = ids_in(self._at.claims) | self.jobs.unfinished()
+        before = min([before, *map(nanoseconds, under_way)])
+        for key in self._at.keys.iterdir():
+            if (receipt := self.jobs.receipt(key.name)) and nanoseconds(receipt.model_id) < before:
+                key.unlink(missing_ok=True)
+        with self._at.lock():
+            self._at.draft.unlink(missing_ok=True)
+            for name, pointer in self._pointers().items():
+                if pointer.model_id is None and pointer.asked_at < before:
+                    self._alias_path(name).unlink()
+
+    def _stored(self, model_id: str) -> Stored | None:
+        try:
+            return Stored(model_id, self.path(model_id).stat().st_size)
+        except FileNotFoundError:
+            return None
 
     def _resolve(self, name: str) -> str | None:
         if MODEL_ID.fullmatch(name):
             return name
         pointer = self._pointer(name)
         return pointer.model_id if pointer else None
+
+    def _pointers(self) -> dict[str, _Pointer]:
+        names = sorted(file.name.replace("+", "") for file in self._at.aliases.iterdir())
+        return {name: pointer for name in names if (pointer := self._pointer(name))}
 
     def _pointer(self, name: str) -> _Pointer | None:
         """What an alias holds. A damaged one counts as absent, so it can be set anew."""
@@ -114,10 +130,13 @@ class FolderStore:
             line = _ALIAS_LINE.fullmatch(self._alias_path(name).read_bytes())
         except FileNotFoundError:
             return None
-        return _Pointer(line[1].decode(), int(line[2])) if line else None
+        return _Pointer(line[1].decode() if line[1] else None, int(line[2])) if line else None
+
+    def _point(self, name: str, target: str, asked_at: int) -> None:
+        self._at.write(self._alias_path(name), f"{target} {asked_at}\n".encode())
 
     def _alias_path(self, name: str) -> Path:
         if not ALIAS.fullmatch(name):
             raise unknown_alias(name)
         # Capitals are marked, so `Iris` and `iris` stay apart where file names ignore case.
-        return self._aliases / re.sub("(?=[A-Z])", "+", name)
+        return self._at.aliases / re.sub("(?=[A-Z])", "+", name)

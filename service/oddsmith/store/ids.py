@@ -11,6 +11,10 @@ def new_model_id() -> str:
     return f"{time.time_ns() // 1000:0{_TIME_DIGITS}x}{secrets.token_hex(9)}"
 
 
+def nanoseconds(model_id: str) -> int:
+    """When it was made, as `time.time_ns()` tells it."""
+    return int(model_id[:_TIME_DIGITS], 16) * 1000
+
+
 def creation_time(model_id: str) -> datetime:
-    microseconds = int(model_id[:_TIME_DIGITS], 16)
-    return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=microseconds)
+    return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=nanoseconds(model_id) // 1000)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from oddsmith.errors import NotFoundError, quote
+from oddsmith.errors import ConflictError, NotFoundError, quote
+from oddsmith.store.jobs import Job, JobStore
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,9 @@ class Stored:
 class Store(Protocol):
     """Immutable model files, and aliases that point to them. A write that returns is durable."""
 
+    @property
+    def jobs(self) -> JobStore: ...
+
     def check(self) -> None:
         """Raise OSError unless the store can be read and written."""
 
@@ -25,25 +29,43 @@ class Store(Protocol):
         """Make a finished scratch file a model, whole or not at all."""
 
     def find(self, name: str) -> Stored:
-        """The model that an id or an alias names now. Any text is safe to ask for."""
+        """The model that an id or an alias names now. Any text is safe to ask for.
+
+        The id of a job with no model is a conflict, where any other name is not found.
+        """
 
     def path(self, model_id: str) -> Path:
         """Where to read a model's file on this machine."""
 
     def newest(self, limit: int, after: str | None) -> list[str]:
-        """The ids of the newest models that are older than `after`."""
+        """The ids of the newest models and jobs that are older than `after`."""
 
     def delete(self, model_id: str) -> None:
-        """Remove a model, unless an alias points to it."""
+        """Remove a job's record and then its model, unless an alias points to it."""
 
     def aliases(self) -> dict[str, str]:
         """Every alias and its model's id, sorted by name."""
 
-    def move_alias(self, name: str, model_id: str, unless_moved_since: int | None = None) -> bool:
-        """Point an alias at a model, and say whether it was done. The time is `time.time_ns()`."""
+    def move_alias(self, name: str, model_id: str, asked_at: int | None = None) -> bool:
+        """Point an alias at a model, and say whether it was done.
+
+        It is not if a move or a delete was asked for later. The time is `time.time_ns()`, and now
+        by default.
+        """
 
     def delete_alias(self, name: str) -> None:
         """Remove an alias. Its model stays."""
+
+    def forget(self, before: int) -> None:
+        """Drop the keys and traces of deleted aliases that predate this and every training."""
+
+
+def unready_model(job: Job) -> ConflictError:
+    if job.failure:
+        detail = f"The training of this model failed. GET /models/{job.id} says why."
+        return ConflictError("model_failed", detail)
+    detail = f"This model is not trained yet. Wait until GET /models/{job.id} says `ready`."
+    return ConflictError("model_not_ready", detail)
 
 
 def unknown_model(name: str) -> NotFoundError:

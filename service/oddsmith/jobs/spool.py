@@ -1,0 +1,46 @@
+"""A reply on its way out of a worker."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+_MOST_IN_MEMORY = 4 << 20
+
+
+class Spool(io.RawIOBase):
+    """A short reply stays in memory, so it needs no room on the disk. A long one goes to a file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file: io.BytesIO | io.BufferedWriter = io.BytesIO()
+
+    @property
+    def content(self) -> bytes | None:
+        """All of it, unless it is in the file."""
+        return self._file.getvalue() if isinstance(self._file, io.BytesIO) else None
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        if isinstance(self._file, io.BytesIO) and self._file.tell() + len(data) > _MOST_IN_MEMORY:
+            start, self._file = self._file.getvalue(), self._path.open("wb")
+            self._file.write(start)
+        return self._file.write(data)
+
+    def close(self) -> None:
+        super().close()
+        self._file.close()
+
+
+class CsvSpool(Spool):
+    """It counts the rows below the header."""
+
+    rows = -1
+    _quotes = 0
+
+    def write(self, data: Any) -> int:
+        parts = bytes(data).split(b'"')  # Every other one is inside quotes.
+        self.rows += sum(part.count(b"\n") for part in parts[self._quotes % 2 :: 2])
+        self._quotes += len(parts) - 1
+        return super().write(data)

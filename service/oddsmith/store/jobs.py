@@ -1,0 +1,113 @@
+"""What the service needs of a store to keep jobs. A job has the id of the model that it makes.
+
+Each step is one whole-object write, one conditional write or a lease, so a bucket can do it too.
+"""
+
+from pathlib import Path
+from typing import Any, Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+from oddsmith import errors
+from oddsmith.errors import OddsmithError
+from oddsmith.schemas.bodies import Progress
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Failure(Record):
+    """An error, in a form that can be stored."""
+
+    kind: str
+    code: str
+    detail: str
+    line: int | None
+    column: str | None
+
+    @classmethod
+    def of(cls, error: OddsmithError) -> "Failure":
+        kind = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
+        return cls(kind=kind.__name__, **vars(error))
+
+    def error(self) -> OddsmithError:
+        kind: type[OddsmithError] = getattr(errors, self.kind, OddsmithError)
+        return kind(self.code, self.detail, self.line, self.column)
+
+
+class Receipt(Record):
+    """What an idempotency key stands for. Both the key and the request are SHA-256 digests."""
+
+    key: str
+    request: str
+    model_id: str
+
+
+class Job(Record):
+    """All that it takes, beside the kept upload, to train in another process."""
+
+    id: str
+    data_sha256: str
+    is_json: bool
+    charset: str | None
+    options: dict[str, Any]
+    """Those known when it was accepted. A large JSON body may hold more."""
+    receipt: Receipt | None = None
+    failure: Failure | None = None
+
+
+class Claim(Protocol):
+    """A place in the queue, and the sole right to its job. It lapses when its process dies."""
+
+    @property
+    def id(self) -> str: ...
+
+    def report(self, progress: Progress) -> None:
+        """Let other processes see this soon. It neither waits nor fails, and is not durable."""
+
+    def release(self) -> None:
+        """Give it up, once or again. The kept upload goes too, unless the job is unfinished."""
+
+
+class JobStore(Protocol):
+    """A training that need not outlive its request has a claim, and no record."""
+
+    def depth(self) -> int:
+        """How many trainings are arriving, waiting or running, in all processes."""
+
+    def admit(self, job_id: str, most: int) -> Claim | None:
+        """Claim a new id, unless the depth is `most` already."""
+
+    def add(self, job: Job, upload: Path) -> None:
+        """Keep a scratch file as a claimed job's upload, and then its record."""
+
+    def upload(self, job_id: str) -> Path:
+        """Where to read a claimed job's upload on this machine."""
+
+    def get(self, job_id: str) -> Job | None:
+        """The record of an unfinished or a failed job."""
+
+    def progress(self, job_id: str) -> Progress | None:
+        """What its holder last reported."""
+
+    def unfinished(self) -> set[str]:
+        """The ids of the records that have no failure."""
+
+    def adopt(self) -> list[Claim]:
+        """Claim the unfinished jobs that nobody holds, oldest first, and clear what others left."""
+
+    def publish(self, job_id: str, file: Path) -> None:
+        """Make a scratch file the job's model, unless it has one or its record is gone."""
+
+    def fail(self, job_id: str, failure: Failure) -> None:
+        """Put a failure in the record, unless the record is gone."""
+
+    def remove(self, job_id: str) -> bool:
+        """Remove the record, and say whether there was one. A published model stays."""
+
+    def receipt(self, key: str) -> Receipt | None:
+        """What the digest of an idempotency key is bound to."""
+
+    def bind(self, receipt: Receipt) -> Receipt:
+        """Store a receipt unless its key has one, and give the one that holds."""
