@@ -1,6 +1,6 @@
 """A fitted model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -13,7 +13,8 @@ from oddsmith.schemas.replies import LeftOut, ModelInfo
 from oddsmith.tables.encoder import Encoder
 from oddsmith.tables.faults import two_classes_only
 from oddsmith.tables.levels import Levels
-from oddsmith.tables.table import Known
+from oddsmith.tables.matching import Match, match
+from oddsmith.tables.table import Known, Table
 
 _LARGEST_MARGIN = 1e300
 _BYTES_PER_NAME = 200
@@ -28,6 +29,7 @@ class Model:
     """(outputs, the encoder's width)"""
     intercepts: Floats
     """(outputs,)"""
+    _bare_match: list[Match] = field(default_factory=list, init=False, repr=False)
 
     @property
     def id(self) -> str:
@@ -41,7 +43,15 @@ class Model:
     def known(self) -> Known:
         return self.encoder.layout.known(word_label=bool(self.classes and self.classes.are_words))
 
-    @property
+    def match(self, table: Table) -> Match:
+        """Where unlabelled rows hold the inputs. For bare lists of them, that never changes."""
+        if table.names or table.reading.format == "libsvm" or table.width != len(self.known.inputs):
+            return match(self.encoder.layout, table, labelled=False)
+        if not self._bare_match:
+            self._bare_match.append(match(self.encoder.layout, table, labelled=False))
+        return self._bare_match[0]
+
+    @cached_property
     def nbytes(self) -> int:
         """Roughly the memory that it takes."""
         encoder = self.encoder

@@ -17,7 +17,6 @@ from oddsmith.model.model import Model
 from oddsmith.model.scoring import Scorer
 from oddsmith.schemas.options import PredictOptions
 from oddsmith.schemas.replies import Label, Notice, Prediction
-from oddsmith.tables.matching import match
 from oddsmith.tables.table import Table
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@\uff0d\uff0b\uff1d\uff20]")
@@ -30,7 +29,7 @@ def predict(model: Model, table: Table, options: PredictOptions) -> Prediction:
             "inapplicable_option", "`keep` applies to CSV replies. Send `Accept: text/csv` with it."
         )
     threshold = model.threshold(options.threshold)
-    scorer = Scorer(model, table, match(model.encoder.layout, table, False), options.strict)
+    scorer = Scorer(model, table, model.match(table), options.strict)
     most = min(MAX_JSON_REPLY_ROWS, MAX_JSON_REPLY_NUMBERS // len(model.intercepts))
     predictions: list[Label] = []
     chances: list[list[float]] = []
@@ -59,7 +58,7 @@ def predict(model: Model, table: Table, options: PredictOptions) -> Prediction:
 def write_csv(model: Model, table: Table, options: PredictOptions, file: BinaryIO) -> list[Notice]:
     """Write UTF-8 in flat memory, and return the warnings."""
     threshold = model.threshold(options.threshold)
-    found = match(model.encoder.layout, table, False)
+    found = model.match(table)
     if table.reading.format == "libsvm" and options.keep not in (None, ["label"], ["1"]):
         detail = "Of LIBSVM data, `keep` can name only `label`. The reply is in the rows' order."
         raise InvalidError("inapplicable_option", detail)

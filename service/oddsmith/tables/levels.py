@@ -25,7 +25,10 @@ Spellings = Counter[str]
 
 def spellings(words: Words, weight: Floats | None = None) -> Spellings:
     sizes = np.bincount(words.codes, weight, len(words.levels)).tolist()
-    found: Spellings = Counter()
+    found = Counter(dict(zip(words.levels, sizes, strict=True)))
+    if len(found) == len(sizes) and all(sizes):
+        return found
+    found.clear()
     for level, size in zip(words.levels, sizes, strict=True):
         if size:
             found[level] = found.get(level, 0) + size

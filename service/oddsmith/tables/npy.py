@@ -1,7 +1,9 @@
 """A NumPy `.npy` matrix as a table. It needs NumPy alone, and never unpickles."""
 
+import io
 import tokenize
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -46,27 +48,34 @@ class ArrayTable:
         for start in range(0, self._rows, size):
             rows = self._load()[start : start + size]
             with np.errstate(over="ignore"):
-                values = (
-                    np.asarray(rows.take(numbers, axis=1), float) if numbers else rows[:, :0] * 1.0
-                )
+                values = np.array(rows[:, _as_slice(numbers)], float, order="C")
             strays = blank_non_numbers(values, numbers, start, self.numerals)
             yield Chunk(start, values, tuple(_words(rows[:, at]) for at in words), strays)
 
 
-def open_npy(path: Path, numerals: Numerals) -> ArrayTable:
-    """The file is mapped anew for each chunk, so that the pages already read are let go."""
+def open_npy(source: Path | bytes, numerals: Numerals) -> ArrayTable:
+    """A file is mapped anew for each chunk, so that the pages already read are let go."""
 
     def load() -> NDArray[Any]:
         try:
-            return np.lib.format.open_memmap(path, mode="r")
-        except (ValueError, OverflowError, SyntaxError, TypeError, tokenize.TokenError):
+            if isinstance(source, bytes):
+                return np.lib.format.read_array(io.BytesIO(source), allow_pickle=False)
+            return np.lib.format.open_memmap(source, mode="r")
+        except (
+            ValueError,
+            OverflowError,
+            MemoryError,
+            SyntaxError,
+            TypeError,
+            tokenize.TokenError,
+        ):
             raise InvalidError(
                 "bad_file",
                 "The .npy file is damaged, or holds Python objects, which are never unpickled. "
                 "Save an array of numbers with `numpy.save`.",
             ) from None
 
-    return ArrayTable(load, numerals)
+    return ArrayTable(cache(load) if isinstance(source, bytes) else load, numerals)
 
 
 def blank_non_numbers(
@@ -83,6 +92,13 @@ def blank_non_numbers(
         for column, rows in zip(columns, endless.T, strict=True)
         if rows.any()
     )
+
+
+def _as_slice(columns: Sequence[int]) -> slice | list[int]:
+    """Columns that lie side by side are copied several times as fast by a slice."""
+    start = columns[0] if columns else 0
+    run = range(start, start + len(columns))
+    return slice(run.start, run.stop) if list(columns) == list(run) else list(columns)
 
 
 def _words(column: NDArray[Any]) -> Words:

@@ -100,7 +100,9 @@ def _typed_survey(
         if table.reading.format != "libsvm":
             numbers = [at for at in range(table.width) if at not in words and at not in fixed]
             numbers += extra
-        survey = Survey.of(table, numbers, sorted(words) + [roles.label] * is_class, roles.label)
+        needed = fixed if roles.weight is None else fixed | words
+        read = sorted(words) + [roles.label] * is_class
+        survey = Survey.of(table, numbers, read, roles.label, needed)
         if survey.rows < 2:
             raise too_few_rows(table, survey.rows)
         classes = None

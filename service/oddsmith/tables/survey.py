@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -11,16 +11,18 @@ import numpy as np
 from oddsmith.errors import InvalidError, count
 from oddsmith.limits import MAX_CLASSES
 from oddsmith.schemas.replies import Notice
+from oddsmith.tables.chunking import resized
 from oddsmith.tables.doubts import doubt_of_text
 from oddsmith.tables.faults import not_a_number
 from oddsmith.tables.levels import Spellings, spellings
 from oddsmith.tables.numerals import Numerals, is_numeral
-from oddsmith.tables.table import Chunk, Strays, Table
+from oddsmith.tables.table import Chunk, Strays, Table, Words
 
 _LITTLE_TEXT = 0.05
 _FEW_SPELLINGS = 2
 _TASTE = 2_000
 _FEW_LEVELS = 20
+_PLAINLY_IDS = 50_000
 
 
 @dataclass(frozen=True)
@@ -34,17 +36,33 @@ class Survey:
     spellings: dict[int, Spellings]
 
     @classmethod
-    def of(cls, table: Table, numbers: Sequence[int], words: list[int], label: int) -> "Survey":
-        """It stops early once the label has more values than classes could."""
-        chunks = []
+    def of(
+        cls, table: Table, numbers: Sequence[int], words: list[int], label: int, needed: set[int]
+    ) -> "Survey":
+        """It stops early once the label has more values than classes could.
+
+        It gives up a column that is plainly ids, unless that is `needed`: they would fill memory.
+        """
         found: dict[int, Spellings] = {column: Counter() for column in words}
-        for chunk in table.chunks(numbers, words):
-            chunks.append(chunk)
-            for column, cells in zip(words, chunk.words, strict=True):
-                found[column].update(spellings(cells))
-            if len(found.get(label, ())) > 20 * MAX_CLASSES:
-                break
-        return cls(table, numbers, words, chunks, found)
+        given_up: set[int] = set()
+
+        def counted() -> Iterator[Chunk]:
+            for chunk in table.chunks(numbers, words):
+                kept = []
+                for column, cells in zip(words, chunk.words, strict=True):
+                    if column in given_up:
+                        cells = Words(np.zeros(chunk.rows, np.int8), [""])
+                    else:
+                        found[column].update(spellings(cells))
+                        plenty = max(_PLAINLY_IDS, 0.9 * (chunk.first_row + chunk.rows))
+                        if len(found[column]) > plenty and column not in needed:
+                            given_up.add(column)
+                    kept.append(cells)
+                yield replace(chunk, words=tuple(kept))
+                if len(found.get(label, ())) > 20 * MAX_CLASSES:
+                    return
+
+        return cls(table, numbers, words, list(resized(counted())), found)
 
     @property
     def rows(self) -> int:

@@ -18,7 +18,7 @@ from oddsmith.tables.numerals import Numerals
 class Words:
     """A column as text: row `i` holds `levels[codes[i]]`, as written; a blank is ``""``.
 
-    As a reader gives it, every level occurs in at least one row.
+    As a reader gives it, every level is listed once and occurs in at least one row.
     """
 
     codes: Ints

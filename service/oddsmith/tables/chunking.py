@@ -1,0 +1,60 @@
+"""Chunks of a size that suits the solvers, from those of a size that suited the reader."""
+
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+import numpy as np
+
+from oddsmith.core.dataset import enough_entries, stack
+from oddsmith.tables.table import Chunk, Words
+
+_MOST_ROWS = 1 << 14
+"""A row can become a thousand classes or products, so narrow chunks are kept short."""
+
+
+def resized(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Sparse chunks are left as they are. A level may be listed twice, or occur in no row."""
+    waiting: list[Chunk] = []
+    rows = 0
+    for chunk in chunks:
+        if not isinstance(chunk.numbers, np.ndarray):
+            yield chunk
+            continue
+        width = chunk.numbers.shape[1] + 2 * len(chunk.words)
+        wanted = min(_MOST_ROWS, enough_entries(width, sparse=False) // max(1, width))
+        waiting.append(chunk)
+        rows += chunk.rows
+        if rows >= 0.9 * wanted:
+            yield from _cut(_join(waiting))
+            waiting, rows = [], 0
+    if waiting:
+        yield _join(waiting)
+
+
+def _join(chunks: list[Chunk]) -> Chunk:
+    if len(chunks) == 1:
+        return chunks[0]
+    columns = zip(*(chunk.words for chunk in chunks), strict=True)
+    return Chunk(
+        chunks[0].first_row,
+        stack([chunk.numbers for chunk in chunks]),
+        tuple(map(_join_words, columns)),
+        tuple(strays for chunk in chunks for strays in chunk.strays),
+    )
+
+
+def _join_words(parts: tuple[Words, ...]) -> Words:
+    offsets = accumulate((len(part.levels) for part in parts), initial=0)
+    codes = [part.codes + np.int32(offset) for part, offset in zip(parts, offsets, strict=False)]
+    return Words(np.concatenate(codes), [level for part in parts for level in part.levels])
+
+
+def _cut(chunk: Chunk) -> Iterator[Chunk]:
+    pieces = max(1, round(chunk.rows / _MOST_ROWS))
+    size = -(-chunk.rows // pieces)
+    for start in range(0, chunk.rows, size):
+        rows = slice(start, start + size)
+        words = tuple(Words(column.codes[rows], column.levels) for column in chunk.words)
+        yield Chunk(
+            chunk.first_row + start, chunk.numbers[rows], words, () if start else chunk.strays
+        )
