@@ -2,15 +2,19 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
+from typing import Any
 
 from fastapi import FastAPI
 from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 
 from oddsmith import __version__
-from oddsmith.api import aliases, health, models, scoring, training
+from oddsmith.api import aliases, health, metrics, models, scoring, training
+from oddsmith.api.access import with_access
+from oddsmith.api.gate import Gate
 from oddsmith.api.problems import answer_with_problems
-from oddsmith.api.service import Service, running
+from oddsmith.api.service import running
 from oddsmith.settings import Settings
 
 _DESCRIPTION = """\
@@ -25,9 +29,11 @@ def create_app(settings: Settings) -> FastAPI:
     """The store is opened, and the workers start, when the application does."""
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
+        counts = metrics.Metrics()
         async with running(settings) as service:
-            yield {"service": service}
+            service.jobs.on_finished.append(counts.trained)
+            yield {"service": service, "metrics": counts}
 
     app = FastAPIOffline(
         title="oddsmith",
@@ -42,11 +48,20 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lifespan,
     )
     # Routes are tried in order, so /predict comes first, before the documentation's too.
-    modules = (scoring, training, models, aliases, health)
+    modules = (scoring, training, models, aliases, health, metrics)
     routes = [route for module in modules for route in module.router.routes]
     app.router.routes[:0] = routes
     for route in routes:
         if isinstance(route, APIRoute):
             route.operation_id = route.name
     answer_with_problems(app)
+    describe = app.openapi
+
+    @cache
+    def document() -> dict[str, Any]:
+        return with_access(describe())
+
+    app.openapi = document  # type: ignore[method-assign]  # FastAPI's way to extend it.
+    # `add_middleware` would put the gate inside the layer that answers 500, out of its sight.
+    app.middleware_stack = Gate(app.build_middleware_stack(), app.routes, settings)
     return app

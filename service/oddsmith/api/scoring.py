@@ -11,8 +11,9 @@ from pydantic_core import to_json
 
 from oddsmith.api.describe import EXAMPLE_ALIAS, data_request, header, problems
 from oddsmith.api.intake import Intake, receive
+from oddsmith.api.metrics import record_scoring
 from oddsmith.api.multipart import parse_content_type
-from oddsmith.api.responses import JSON, file_response, json_response
+from oddsmith.api.responses import JSON, json_response, scored_response
 from oddsmith.api.service import Service, service_of
 from oddsmith.jobs.json_rows import read_json_rows
 from oddsmith.jobs.messages import Evaluate, Predict, Predicted
@@ -51,7 +52,7 @@ router = APIRouter(route_class=_DirectRoute, tags=["Scoring"])
                 "Oddsmith-Warnings": header("With CSV, if there are any: `code=count, ...`."),
             },
         },
-        **problems(404, 409, 413, 422, 503),
+        **problems(404, 408, 409, 413, 422, 503, 507),
     },
     openapi_extra=data_request(
         PredictOptions, Rows, {"model_id": EXAMPLE_ALIAS, "instances": [[5.0, 3.4], [6.5, 2.8]]}
@@ -63,20 +64,23 @@ async def predict_rows(request: Request) -> Response:
     as_csv = _prefers_csv(request.headers.get("accept", ""))
     async with receive(request, PredictOptions) as intake:
         if not as_csv and (prediction := await _predict_inline(service, intake)):
+            rows = len(prediction.predictions)
+            record_scoring(request, prediction.model_id, rows, prediction.warnings)
             return json_response(to_json(prediction))
         async with service.output_file() as output:
             task = Predict(await intake.submission(), as_csv, output)
             predicted = await service.run(request, intake.scoring_lane, task)
+            record_scoring(request, predicted.model_id, predicted.rows, predicted.warnings)
             if as_csv:
-                return file_response(output, _CSV, _csv_headers(predicted))
-            return file_response(output, JSON, {})
+                return scored_response(predicted, output, _CSV, _csv_headers(predicted))
+            return scored_response(predicted, output, JSON, {})
 
 
 @router.post(
     "/error-rate",
     response_model=Evaluation,
     response_description="The error rate and other metrics",
-    responses=problems(404, 409, 413, 422, 503),
+    responses=problems(404, 408, 409, 413, 422, 503, 507),
     openapi_extra=data_request(
         ErrorRateOptions,
         LabelledRows,
@@ -91,7 +95,9 @@ async def error_rate(request: Request) -> Response:
     """Measure a model on labelled rows."""
     async with receive(request, ErrorRateOptions) as intake:
         task = Evaluate(await intake.submission())
-        return json_response(await service_of(request).run(request, intake.scoring_lane, task))
+        evaluated = await service_of(request).run(request, intake.scoring_lane, task)
+        record_scoring(request, evaluated.model_id, evaluated.rows, evaluated.warnings)
+        return json_response(evaluated.content)
 
 
 async def _predict_inline(service: Service, intake: Intake) -> Prediction | None:

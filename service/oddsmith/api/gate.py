@@ -1,0 +1,100 @@
+"""The one ASGI layer around the routes: it names, admits, counts and logs each request."""
+
+import logging
+import re
+import secrets
+import time
+from collections.abc import Sequence
+
+from pydantic_core import to_json
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Match
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from oddsmith.api.access import Guard
+from oddsmith.api.metrics import OTHER, Metrics
+from oddsmith.api.problems import PROBLEM, ForbiddenError, UnauthorizedError, problem_of
+from oddsmith.logs import log_request
+from oddsmith.settings import Settings
+
+_REQUEST_ID = re.compile(rb"[A-Za-z0-9._:/+=-]{1,128}")
+_LOGGED_CHARACTERS = 200
+_NO_REPLY = 499  # As nginx records a request that ended before its reply began.
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute], settings: Settings) -> None:
+        self._app = app
+        self._routes = routes
+        self._guard = Guard(settings)
+        self._logs_requests = settings.log_level == "info"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        began = time.perf_counter()
+        headers = dict(scope["headers"])
+        request_id = _request_id(headers.get(b"x-request-id", b""))
+        route = self._route(scope)
+        status = _NO_REPLY
+
+        async def reply(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
+            await send(message)
+
+        try:
+            await self._admitted(scope, route, headers)(scope, receive, reply)
+        except Exception:  # The client has had its 500 by now.
+            extra = {"request_id": request_id.decode()}
+            logging.getLogger("oddsmith").exception("A request failed", extra=extra)
+        finally:
+            seconds = time.perf_counter() - began
+            metrics: Metrics = scope["state"]["metrics"]
+            metrics.answered(scope["method"], route, status, seconds)
+            if self._logs_requests:
+                _log(scope, request_id, route, status, seconds)
+
+    def _route(self, scope: Scope) -> str:
+        """The template of the route that the router will choose."""
+        chosen = None
+        for route in self._routes:
+            match = route.matches(scope)[0]
+            if match is Match.FULL:
+                chosen = route
+                break
+            if match is Match.PARTIAL and chosen is None:
+                chosen = route
+        return getattr(chosen, "path", OTHER)
+
+    def _admitted(self, scope: Scope, route: str, headers: dict[bytes, bytes]) -> ASGIApp:
+        """The routes, or a refusal, which does not read the body."""
+        try:
+            scope["state"]["role"] = self._guard.admit(scope["method"], route, headers)
+        except (UnauthorizedError, ForbiddenError) as error:
+            problem = problem_of(error)
+            challenge = {"WWW-Authenticate": "Bearer"} if problem.status == 401 else None
+            return Response(to_json(problem), problem.status, challenge, PROBLEM)
+        return self._app
+
+
+def _request_id(sent: bytes) -> bytes:
+    return sent if _REQUEST_ID.fullmatch(sent) else secrets.token_hex(8).encode()
+
+
+def _log(scope: Scope, request_id: bytes, route: str, status: int, seconds: float) -> None:
+    log_request(
+        {
+            "request_id": request_id,
+            "method": scope["method"],
+            # A path that is no route may be anything, such as a query that lost its `?`.
+            "path": None if route == OTHER else scope["path"][:_LOGGED_CHARACTERS],
+            "status": status,
+            "seconds": round(seconds, 6),
+            "client": scope["client"] and scope["client"][0][:_LOGGED_CHARACTERS],
+            **scope["state"].get("logged", {}),
+        }
+    )

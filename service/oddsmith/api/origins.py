@@ -1,0 +1,61 @@
+"""What keeps other sites' web pages away from a service that has no keys."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from ipaddress import ip_address
+
+from oddsmith.api.problems import ForbiddenError
+from oddsmith.errors import quote
+
+_READS = ("GET", "HEAD", "OPTIONS")
+_PORT = re.compile(r":[0-9]*\Z")
+
+
+class Origins:
+    def __init__(self, own_host: str, allowed_hosts: Iterable[str]) -> None:
+        self._proxies = {host.lower() for host in allowed_hosts}
+        self._names = {_name(host) for host in (own_host, *self._proxies)}
+        self._is_ours = lru_cache(64)(self._judge_host)
+
+    def check(self, method: str, headers: Mapping[bytes, bytes]) -> None:
+        host = headers.get(b"host", b"").decode("latin-1")
+        if host and not self._is_ours(host):
+            raise ForbiddenError(
+                "foreign_host",
+                f"Without keys, the service does not answer to the name {quote(host)}. Add the "
+                "name to ODDSMITH_ALLOWED_HOSTS, or set ODDSMITH_API_KEYS.",
+            )
+        if method not in _READS and self._is_cross_site(host, headers):
+            raise ForbiddenError(
+                "cross_site",
+                "Without keys, the service takes no writes from another site's web page. Use "
+                "its own /docs page, or a client such as curl.",
+            )
+
+    def _judge_host(self, host: str) -> bool:
+        """A page can point a DNS name of its own at this machine, but none of these."""
+        name = _name(host)
+        if name in self._names or name.rpartition(".")[2] == "localhost":
+            return True
+        try:
+            ip_address(name.removeprefix("[").removesuffix("]"))
+        except ValueError:
+            return False
+        return True
+
+    def _is_cross_site(self, host: str, headers: Mapping[bytes, bytes]) -> bool:
+        origin, site = headers.get(b"origin"), headers.get(b"sec-fetch-site")
+        if origin == b"null":
+            return True
+        if site is not None:
+            return site not in (b"same-origin", b"none")
+        if origin is None:
+            return False
+        # Browsers send only Origin over plain HTTP, and a proxy may have rewritten Host.
+        source = origin.decode("latin-1").partition("://")[2].lower()
+        return not source or (source != host.lower() and source not in self._proxies)
+
+
+def _name(host: str) -> str:
+    return _PORT.sub("", host).lower().removesuffix(".")

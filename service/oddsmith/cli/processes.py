@@ -1,0 +1,87 @@
+"""The serving processes: this one alone, or several under uvicorn's supervisor."""
+
+import multiprocessing
+import os
+import shutil
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import NoReturn
+
+from starlette.types import ASGIApp
+from uvicorn import Config, Server
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
+
+from oddsmith.logs import configure_logs
+from oddsmith.settings import Settings
+from oddsmith.store.scratch import scratch_folder
+
+_METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+_MEMORY_FILES = "/dev/shm"
+
+
+def run(settings: Settings, listener: socket.socket) -> None:
+    configure_logs(settings.log_level)
+    os.environ.pop(_METRICS_FOLDER, None)  # One that was inherited holds another program's counts.
+    os.environ["PROMETHEUS_DISABLE_CREATED_SERIES"] = "true"
+    config = Config(
+        partial(_application, settings),
+        factory=True,
+        workers=settings.workers,
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=10,
+        timeout_worker_healthcheck=60,  # A process on a busy machine is slow, not hung.
+    )
+    if settings.workers == 1:
+        server = Server(config)
+        with suppress(KeyboardInterrupt):
+            server.run([listener])
+        failed = not server.started
+    else:
+        with _metrics_folder() as folder:
+            os.environ[_METRICS_FOLDER] = str(folder)
+            supervisor = Multiprocess(config, [listener])
+            supervisor.run()
+        failed = any(process.exitcode == STARTUP_FAILURE for process in supervisor.processes)
+    if failed:
+        sys.exit(STARTUP_FAILURE)
+
+
+def _application(settings: Settings) -> ASGIApp:
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_end_with, args=[parent], daemon=True).start()
+        configure_logs(settings.log_level)
+    # prometheus-client reads its variables when it is imported.
+    from oddsmith.api.app import create_app
+
+    return create_app(settings)
+
+
+def _end_with(parent: BaseProcess) -> NoReturn:
+    """A supervisor that was killed can neither stop its processes nor clear up."""
+    parent.join()
+    shutil.rmtree(os.environ[_METRICS_FOLDER], ignore_errors=True)
+    os._exit(1)
+
+
+@contextmanager
+def _metrics_folder() -> Iterator[Path]:
+    """Not in the store: on a full disk, a write to a mapped file would kill the process."""
+    base = _MEMORY_FILES if os.access(_MEMORY_FILES, os.W_OK) else tempfile.gettempdir()
+    ours = Path(base, f"oddsmith-{os.getuid()}")
+    ours.mkdir(mode=0o700, exist_ok=True)
+    if ours.lstat().st_uid != os.getuid():
+        sys.exit(f"{ours} belongs to another user. Remove it, or run with --workers 1.")
+    with scratch_folder(ours) as folder:
+        (folder / "models").mkdir()
+        yield folder

@@ -1,0 +1,84 @@
+"""`oddsmith serve`: check the settings, take the port and run the service."""
+
+import socket
+from ipaddress import ip_address
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+if TYPE_CHECKING:
+    from oddsmith.settings import Settings
+
+
+def serve(
+    host: Annotated[
+        str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(help="The port to listen on.", show_default="8000")
+    ] = None,
+    store: Annotated[
+        Path | None, typer.Option(help="The folder for models.", show_default="./oddsmith-data")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="How many processes answer requests.", show_default="1")
+    ] = None,
+    no_auth: Annotated[
+        bool, typer.Option("--no-auth", help="Listen beyond loopback even with no keys.")
+    ] = False,
+) -> None:
+    """Run the service. Each option is also a variable, such as ODDSMITH_PORT."""
+    settings = _settings(
+        host=host, port=port, store=store, workers=workers, no_auth=no_auth or None
+    )
+    # Imported here so that the other commands and `--help` start quickly.
+    from oddsmith.cli.processes import run
+    from oddsmith.store.folder import FolderStore
+
+    with _listen(settings) as listener:
+        try:
+            FolderStore(settings.store).check()
+        except OSError as error:
+            _fail(
+                f"Cannot keep models in {settings.store}: {error.strerror}. Give another --store."
+            )
+        address, number = listener.getsockname()[:2]
+        url = f"http://[{address}]:{number}" if ":" in address else f"http://{address}:{number}"
+        typer.echo(f"oddsmith is at {url} (try {url}/docs; Ctrl-C stops it)", err=True)
+        run(settings, listener)
+
+
+def _settings(**flags: Any) -> "Settings":
+    from pydantic import ValidationError
+
+    from oddsmith.settings import Settings
+
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        reason = fault["msg"].removeprefix("Value error, ")
+        _fail(f"The setting {str(fault['loc'][0]).upper()} is wrong: {reason}.")
+
+
+def _listen(settings: "Settings") -> socket.socket:
+    try:
+        found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found)  # IPv4, if the name has both kinds of address.
+        has_keys = settings.api_keys or settings.predict_keys
+        if not (ip_address(address[0]).is_loopback or has_keys or settings.no_auth):
+            _fail(
+                f"On {settings.host}, anyone who reaches the port could read and delete models. "
+                "Set ODDSMITH_API_KEYS, or pass --no-auth if something else keeps them out."
+            )
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        _fail(f"Cannot listen on {settings.host}: {error}. Give another --host or --port.")
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
+    return listener
+
+
+def _fail(message: str) -> NoReturn:
+    typer.echo(message, err=True)
+    raise typer.Exit(2)

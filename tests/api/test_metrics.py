@@ -1,0 +1,112 @@
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from oddsmith.limits import MAX_METERED_MODELS
+from tests.api.calls import ENDLESS, FILE, LONG_FILE, ok, predict, train
+from tests.server import serve, wait_until
+
+
+def scrape(client):
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    return [sample for family in families for sample in family.samples]
+
+
+def total(samples, name, **labels):
+    return sum(
+        sample.value
+        for sample in samples
+        if sample.name == f"oddsmith_{name}" and labels.items() <= sample.labels.items()
+    )
+
+
+def serving_processes(server):
+    children = psutil.Process(server.process.pid).children()
+    return [child for child in children if child.children()]  # Each has workers of its own.
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def client_of(server, process):
+    """A client whose one connection that process has accepted."""
+
+    def connect():
+        client = httpx.Client(base_url=server.url, timeout=120, trust_env=False)
+        port = client.get("/health").extensions["network_stream"].get_extra_info("client_addr")[1]
+        if any(one.raddr and one.raddr.port == port for one in process.net_connections()):
+            return client
+        return client.close()
+
+    return closing(wait_until(connect))
+
+
+def test_requests_rows_warnings_and_fits_are_counted(tmp_path):
+    with serve(tmp_path) as server:
+        client = server.client
+        model = train(client, alias="a")["id"]
+        ok(predict(client, "a", [[1], [None], [None]]))
+        ok(client.post("/predict?model_id=a", content="1\n2\n"))
+        client.post("/predict?model_id=a", content="1\n2\nNA\n4\n", headers={"Accept": "text/csv"})
+        ok(client.post("/error-rate?model_id=a", content=FILE))
+        ok(predict(client, "absent"), 404)
+        client.get("/models/a")
+        client.request("PROPFIND", "/made-up")
+        samples = scrape(client)
+        assert total(samples, "requests_total", route="/predict", status="200") == 3
+        assert total(samples, "requests_total", route="/predict", status="404") == 1
+        assert total(samples, "requests_total", route="/models/{id}", method="GET") == 1
+        assert total(samples, "requests_total", route="other", method="other") == 1
+        assert total(samples, "request_seconds_count", route="/predict") == 4
+        assert total(samples, "rows_total", model=model) == total(samples, "rows_total") == 17
+        assert total(samples, "row_warnings_total", model=model, code="filled_values") == 3
+        assert total(samples, "training_seconds_count") == 1
+        assert total(samples, "training_seconds_sum") > 0
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_the_queue_depth_follows_the_jobs(tmp_path, workers):
+    with serve(tmp_path, "--workers", workers) as server:
+        client = server.client
+        job = client.post(ENDLESS, content=LONG_FILE, headers={"Prefer": "respond-async"})
+        assert total(scrape(client), "queue_depth") == 1
+        client.delete(job.headers["location"])
+        wait_until(lambda: total(scrape(client), "queue_depth") == 0)
+
+
+def test_processes_share_their_counts_and_their_cap_on_models(tmp_path):
+    with serve(tmp_path, ODDSMITH_WORKERS=2, ODDSMITH_LOG_LEVEL="warning") as server:
+        wait_until(lambda: len(serving_processes(server)) == 2)
+        first, second = serving_processes(server)
+        for process in (first, second):
+            with client_of(server, process) as client:
+                for _ in range(MAX_METERED_MODELS // 2 + 3):
+                    ok(predict(client, train(client)["id"], [[1]]))
+        first.kill()
+        wait_until(lambda: len(serving_processes(server)) == 2 and not first.is_running())
+        for process in serving_processes(server):
+            with client_of(server, process) as client:
+                samples = scrape(client)
+            assert total(samples, "requests_total", route="/predict") == MAX_METERED_MODELS + 6
+            assert total(samples, "rows_total") == MAX_METERED_MODELS + 6
+            assert total(samples, "rows_total", model="other") == 6
+
+
+@pytest.mark.parametrize("ending", ["kill", "terminate"])
+def test_no_process_and_no_count_outlives_the_supervisor(tmp_path, ending):
+    with serve(tmp_path, "--workers", 2) as server:
+        train(server.client)
+        wait_until(lambda: len(serving_processes(server)) == 2)
+        folder = Path(serving_processes(server)[0].environ()["PROMETHEUS_MULTIPROC_DIR"])
+        assert list(folder.glob("*.db"))
+        family = psutil.Process(server.process.pid).children(recursive=True)
+        getattr(server.process, ending)()
+        wait_until(lambda: all(map(is_gone, family)) and not folder.exists())
