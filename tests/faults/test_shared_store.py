@@ -16,6 +16,7 @@ from tests.jobs.calls import (
     start_endless,
     wait_for_fitting,
     wait_for_the_fit,
+    workers,
 )
 from tests.server import serve, wait_until
 
@@ -89,3 +90,11 @@ def test_a_job_is_seen_taken_over_and_cancelled_by_other_processes(group, scatte
     assert wait_for_the_fit(group)
     assert listed(scatter)[job_id] == "training"
     assert scatter.delete(f"/models/{job_id}").status_code == 204
+
+
+def test_no_worker_outlives_a_killed_service_of_several_processes(tmp_path):
+    with serve(tmp_path, "--workers", 2) as server:
+        start_endless(server.client)
+        started = workers(server)
+        server.process.kill()
+        wait_until(lambda: not any(map(is_alive, started)), 20)

@@ -120,4 +120,5 @@ def _response(
     error: OddsmithError, status: int | None = None, headers: Mapping[str, str] | None = None
 ) -> Response:
     problem = problem_of(error, status)
-    return Response(to_json(problem), problem.status, headers or _HEADERS.get(problem.status), PROBLEM)
+    headers = headers or _HEADERS.get(problem.status)
+    return Response(to_json(problem), problem.status, headers, PROBLEM)
