@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 REQUIREMENTS := pyproject.toml constraints.txt .venv/created
 
-.PHONY: run test lint
+.PHONY: run test lint bench
 
 run: .venv/installed
 	$(BIN)/oddsmith serve $(ARGS)
@@ -17,6 +17,16 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/installed-bench .venv-mlserver/installed
+	@command -v wrk >/dev/null || { echo "The benchmark needs wrk: apt-get install wrk" >&2; exit 1; }
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+# MLServer needs an older FastAPI than oddsmith does.
+.venv-mlserver/installed: .venv/created
+	$(PYTHON) -m venv .venv-mlserver
+	.venv-mlserver/bin/pip install --quiet mlserver==1.7.1 mlserver-sklearn==1.7.1 httptools
+	@touch $@
 
 .venv/created:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \

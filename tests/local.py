@@ -10,6 +10,7 @@ from oddsmith.jobs.json_rows import JsonRequest
 from oddsmith.model.evaluate import evaluate
 from oddsmith.model.predict import predict, write_csv
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
+from oddsmith.schemas.replies import Prediction
 from oddsmith.tables.formats import open_table
 from oddsmith.tables.packing import Packed
 from oddsmith.training.recipe import train
@@ -38,7 +39,7 @@ def trained(data, labels=None, **options):
 def predicted(model, data, **options):
     options = PredictOptions(model_id=model.id, **options)
     with _table(data, None, options, model.known) as table:
-        return predict(model, table, options)
+        return Prediction.model_validate_json(predict(model, table, options).json())
 
 
 def predicted_csv(model, data, **options):

@@ -1,8 +1,8 @@
 """The one ASGI layer around the routes: it names, admits, counts and logs each request."""
 
 import logging
+import random
 import re
-import secrets
 import time
 from collections.abc import Sequence
 
@@ -12,6 +12,7 @@ from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from oddsmith.api.access import Guard
+from oddsmith.api.direct import DirectRoute
 from oddsmith.api.metrics import OTHER, Metrics
 from oddsmith.api.problems import PROBLEM, ForbiddenError, UnauthorizedError, problem_of
 from oddsmith.logs import log_request
@@ -34,9 +35,9 @@ class Gate:
             await self._app(scope, receive, send)
             return
         began = time.perf_counter()
-        headers = dict(scope["headers"])
+        headers = scope["state"]["headers"] = dict(scope["headers"])
         request_id = _request_id(headers.get(b"x-request-id", b""))
-        route = self._route(scope)
+        route, app = self._route(scope)
         status = _NO_REPLY
 
         async def reply(message: Message) -> None:
@@ -47,7 +48,7 @@ class Gate:
             await send(message)
 
         try:
-            await self._admitted(scope, route, headers)(scope, receive, reply)
+            await (self._refusal(scope, route, headers) or app)(scope, receive, reply)
         except Exception:  # The client has had its 500 by now.
             extra = {"request_id": request_id.decode()}
             logging.getLogger("oddsmith").exception("A request failed", extra=extra)
@@ -58,31 +59,34 @@ class Gate:
             if self._logs_requests:
                 _log(scope, request_id, route, status, seconds)
 
-    def _route(self, scope: Scope) -> str:
-        """The template of the route that the router will choose."""
+    def _route(self, scope: Scope) -> tuple[str, ASGIApp]:
+        """The template of the route that the router would choose, and the way to it."""
         chosen = None
         for route in self._routes:
-            match = route.matches(scope)[0]
+            match, more = route.matches(scope)
+            if match is Match.FULL and isinstance(route, DirectRoute):
+                scope.update(more)
+                return route.path, route.answer
             if match is Match.FULL:
                 chosen = route
                 break
             if match is Match.PARTIAL and chosen is None:
                 chosen = route
-        return getattr(chosen, "path", OTHER)
+        return getattr(chosen, "path", OTHER), self._app
 
-    def _admitted(self, scope: Scope, route: str, headers: dict[bytes, bytes]) -> ASGIApp:
-        """The routes, or a refusal, which does not read the body."""
+    def _refusal(self, scope: Scope, route: str, headers: dict[bytes, bytes]) -> ASGIApp | None:
+        """It does not read the body."""
         try:
             scope["state"]["role"] = self._guard.admit(scope["method"], route, headers)
         except (UnauthorizedError, ForbiddenError) as error:
             problem = problem_of(error)
             challenge = {"WWW-Authenticate": "Bearer"} if problem.status == 401 else None
             return Response(to_json(problem), problem.status, challenge, PROBLEM)
-        return self._app
+        return None
 
 
 def _request_id(sent: bytes) -> bytes:
-    return sent if _REQUEST_ID.fullmatch(sent) else secrets.token_hex(8).encode()
+    return sent if _REQUEST_ID.fullmatch(sent) else b"%016x" % random.getrandbits(64)
 
 
 def _log(scope: Scope, request_id: bytes, route: str, status: int, seconds: float) -> None:

@@ -4,9 +4,11 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 
 from fastapi import Request
 from pydantic import BaseModel
+from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect
 
 from oddsmith.api.multipart import Form, parse_content_type
@@ -42,7 +44,13 @@ class Intake:
 
 
 def query_of(request: Request) -> Given:
-    return request.query_params.multi_items() if request.scope["query_string"] else ()
+    query: bytes = request.scope["query_string"]
+    return _parse_query(query) if len(query) <= 200 else _parse_query.__wrapped__(query)
+
+
+@lru_cache(256)
+def _parse_query(query: bytes) -> Given:
+    return tuple(QueryParams(query).multi_items())
 
 
 @asynccontextmanager
@@ -75,7 +83,10 @@ async def receive(
 
 
 async def body_pieces(request: Request) -> AsyncIterator[bytes]:
-    """The body as it arrives. A client that goes quiet is refused."""
+    """The body as it arrives, or as it was kept. A client that goes quiet is refused."""
+    if body := request.scope["state"].get("body"):
+        yield body
+        return
     seconds = service_of(request).settings.idle_upload_seconds
     more = True
     while more:

@@ -67,29 +67,33 @@ def problem_of(error: OddsmithError, status: int | None = None) -> Problem:
 
 
 def answer_with_problems(app: FastAPI) -> None:
-    for kind in (OddsmithError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, _answer)
-    app.add_exception_handler(OSError, _answer_full_disk)
+    async def expected(request: Request, error: Exception) -> Response:
+        if response := expected_answer(request, error):
+            return response
+        raise error
+
+    for kind in (OddsmithError, HTTPException, RequestValidationError, ClientDisconnect, OSError):
+        app.add_exception_handler(kind, expected)
+    app.add_exception_handler(Exception, lambda request, error: failure_answer())
 
 
-async def _answer_full_disk(_: Request, error: Exception) -> Response:
-    if full := disk_full(error):
-        return _response(full)
-    raise error
-
-
-async def _answer(request: Request, error: Exception) -> Response:
-    match error:
-        case OddsmithError():
-            return _response(error)
-        case HTTPException():
-            return _routing_response(request, error)
-        case RequestValidationError():
-            fault = error.errors()[0]
+def expected_answer(request: Request, error: Exception) -> Response | None:
+    """None for an error that is the service's own fault."""
+    match disk_full(error) or error:
+        case OddsmithError() as known:
+            return _response(known)
+        case HTTPException() as routing:
+            return _routing_response(request, routing)
+        case RequestValidationError() as invalid:
+            fault = invalid.errors()[0]
             return _response(InvalidError("bad_option", f"`{fault['loc'][-1]}`: {fault['msg']}."))
         case ClientDisconnect():
             return _response(OddsmithError("client_left", "The connection was closed."), 400)
-    # Starlette raises the error again after this reply, and uvicorn logs it and hangs up.
+    return None
+
+
+def failure_answer() -> Response:
+    """After this reply the error is raised again, and the gate logs it."""
     failure = OddsmithError("internal_error", "The request failed. The service's log says why.")
     return _response(failure, headers={"Connection": "close"})
 

@@ -22,6 +22,19 @@ def json_response(
     return Response(content, status, headers, JSON)
 
 
+class BareJson(Response):
+    """A 200 that skips what `Response` works out for other headers and media types."""
+
+    status_code, background = 200, None
+
+    def __init__(self, body: bytes) -> None:
+        self.body = body
+        self.raw_headers = [
+            (b"content-length", b"%d" % len(body)),
+            (b"content-type", b"application/json"),
+        ]
+
+
 def created(model_id: str, info: bytes) -> Response:
     return json_response(info, 201, {"Location": f"/models/{model_id}"})
 

@@ -2,41 +2,38 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Coroutine
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.routing import APIRoute
-from pydantic_core import to_json
 
 from oddsmith.api.describe import EXAMPLE_ALIAS, data_request, header, problems
+from oddsmith.api.direct import DirectRoute
 from oddsmith.api.intake import Intake, receive
 from oddsmith.api.metrics import record_scoring
 from oddsmith.api.multipart import parse_content_type
-from oddsmith.api.responses import JSON, json_response, scored_response
+from oddsmith.api.responses import JSON, BareJson, json_response, scored_response
 from oddsmith.api.service import Service, service_of
-from oddsmith.jobs.json_rows import read_json_rows
+from oddsmith.api.shortcut import (
+    INLINE_ROWS,
+    INLINE_ROWS_TIMES_MODEL_BYTES,
+    predict_numbers,
+    short_body,
+)
+from oddsmith.jobs.json_rows import READING_OPTIONS, read_json_rows
 from oddsmith.jobs.messages import Evaluate, Predict, Predicted
-from oddsmith.model.predict import predict
+from oddsmith.jobs.options import merge_options
+from oddsmith.model.model import Model
+from oddsmith.model.predict import Predictions, predict
 from oddsmith.schemas.bodies import LabelledRows, Rows
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions
 from oddsmith.schemas.replies import Evaluation, Prediction
+from oddsmith.tables import npy
+from oddsmith.tables.numerals import Numerals
 
 _CSV = "text/csv"
-# The event loop waits for an inline prediction, so it must be over in milliseconds.
-_INLINE_ROWS = 2_000
 _INLINE_MODEL_BYTES = 16 << 20
-_INLINE_ROWS_TIMES_MODEL_BYTES = 64 << 20
 
 
-class _DirectRoute(APIRoute):
-    """Hands the request straight to the endpoint, past FastAPI's parameters and `Depends`."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
-
-
-router = APIRouter(route_class=_DirectRoute, tags=["Scoring"])
+router = APIRouter(route_class=DirectRoute, tags=["Scoring"])
 
 
 @router.post(
@@ -61,12 +58,13 @@ router = APIRouter(route_class=_DirectRoute, tags=["Scoring"])
 async def predict_rows(request: Request) -> Response:
     """Predict for unlabelled rows. `Accept: text/csv` gives CSV, for any number of rows."""
     service = service_of(request)
-    as_csv = _prefers_csv(request.headers.get("accept", ""))
+    as_csv = _prefers_csv(request.scope["state"]["headers"].get(b"accept", b"").decode("latin-1"))
+    body = None if as_csv else await short_body(request, service)
+    if body and body[0] == ord("{") and (prediction := predict_numbers(request, service, body)):
+        return _inline_response(request, prediction)
     async with receive(request, PredictOptions) as intake:
         if not as_csv and (prediction := await _predict_inline(service, intake)):
-            rows = len(prediction.predictions)
-            record_scoring(request, prediction.model_id, rows, prediction.warnings)
-            return json_response(to_json(prediction))
+            return _inline_response(request, prediction)
         async with service.output_file() as output:
             task = Predict(await intake.submission(), as_csv, output)
             predicted = await service.run(request, intake.scoring_lane, task)
@@ -100,21 +98,36 @@ async def error_rate(request: Request) -> Response:
         return json_response(evaluated.content)
 
 
-async def _predict_inline(service: Service, intake: Intake) -> Prediction | None:
+def _inline_response(request: Request, prediction: Predictions) -> Response:
+    record_scoring(request, prediction.model_id, len(prediction.predictions), prediction.warnings)
+    return BareJson(prediction.json())
+
+
+async def _predict_inline(service: Service, intake: Intake) -> Predictions | None:
     """The answer, unless it is work for a worker."""
-    text = intake.upload.content if intake.upload.is_json else None
-    if text is None:
-        return None
-    rows = read_json_rows(text, PredictOptions, intake.places)
-    name, count = rows.options.model_id, len(rows.instances)
+    body = intake.upload.content
+    if body and intake.upload.is_json:
+        rows = read_json_rows(body, PredictOptions, intake.places)
+        model = await small_model(service, rows.options.model_id, len(rows.instances))
+        return predict(model, rows.table(model.known), rows.options) if model else None
+    if body and body.startswith(npy.MAGIC):
+        options = merge_options(PredictOptions, intake.places)
+        if options.model_fields_set.isdisjoint(READING_OPTIONS):
+            table = npy.open_npy(body, Numerals())
+            model = await small_model(service, options.model_id, table.rows)
+            if model and not model.known.reading.missing:
+                return predict(model, table, options)
+    return None
+
+
+async def small_model(service: Service, name: str, rows: int) -> Model | None:
+    """The model, if it scores so many rows in a few milliseconds."""
     stored = service.store.find(name)
-    if count > _INLINE_ROWS or stored.size > _INLINE_MODEL_BYTES:
+    if rows > INLINE_ROWS or stored.size > _INLINE_MODEL_BYTES:
         return None
     catalog = service.catalog
     model = catalog.cached(stored.model_id) or await asyncio.to_thread(catalog.model, name)
-    if count * model.nbytes > _INLINE_ROWS_TIMES_MODEL_BYTES:
-        return None
-    return predict(model, rows.table(model.known), rows.options)
+    return model if rows * model.nbytes <= INLINE_ROWS_TIMES_MODEL_BYTES else None
 
 
 def _prefers_csv(accept: str) -> bool:

@@ -39,6 +39,7 @@ def run(settings: Settings, listener: socket.socket) -> None:
         ws="none",
         log_config=None,
         access_log=False,
+        server_header=False,
         timeout_graceful_shutdown=10,
         timeout_worker_healthcheck=60,  # A process on a busy machine is slow, not hung.
     )

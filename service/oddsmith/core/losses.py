@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from oddsmith.core.arrays import Floats
 
+_BOTH_SIGNS = np.array([[-1], [1]], np.int8)
+
 
 @dataclass(frozen=True)
 class Loss:
@@ -31,7 +33,7 @@ def sigmoid(margin: Floats) -> Floats:
 def log_probabilities(margin: Floats) -> Floats:
     """(classes, rows), for two classes or many."""
     if len(margin) == 1:
-        return np.asarray(-np.logaddexp(0, np.concatenate([margin, -margin])))
+        return np.asarray(-np.logaddexp(0, -margin * _BOTH_SIGNS))
     shifted = margin - margin.max(axis=0)
     result: Floats = shifted - np.log(np.exp(shifted).sum(axis=0))
     return result
@@ -40,7 +42,7 @@ def log_probabilities(margin: Floats) -> Floats:
 def probabilities(margin: Floats) -> Floats:
     """(classes, rows), for two classes or many."""
     if len(margin) == 1:
-        return sigmoid(np.concatenate([-margin, margin]))
+        return sigmoid(margin * _BOTH_SIGNS)
     odds: Floats = np.exp(margin - margin.max(axis=0))
     odds /= odds.sum(axis=0)
     return odds

@@ -17,14 +17,17 @@ _EXACT_SCORES = 1 << 22
 _Z_95 = 1.959963984540054
 
 
-def decide(margin: Floats, threshold: float | None) -> Ints:
-    """Each row's class: the likeliest, or of two the positive one if above the threshold."""
+def decide(margin: Floats, threshold: float | None, positive: Floats | None = None) -> Ints:
+    """Each row's class: the likeliest, or of two the positive one if above the threshold.
+
+    `positive` is that class's probability, where it is at hand.
+    """
     if threshold is None:
         best: Ints = margin.argmax(axis=0)
         return best
     if threshold == 0:  # No probability is 0, though one may round to it.
         return np.ones(margin.shape[1], np.intp)
-    return (sigmoid(margin[0]) > threshold).astype(np.intp)
+    return ((sigmoid(margin[0]) if positive is None else positive) > threshold).astype(np.intp)
 
 
 @dataclass(frozen=True)

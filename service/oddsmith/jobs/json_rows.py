@@ -19,7 +19,7 @@ from oddsmith.tables.table import Known, Table
 Options = TypeVar("Options", bound=ReadOptions)
 Body = TypeVar("Body", bound=BaseModel)
 
-_READING_OPTIONS = frozenset(ReadOptions.model_fields)
+READING_OPTIONS = frozenset(ReadOptions.model_fields)
 _CELL_RULE = "must be a finite number, text, true, false, or null for a missing value"
 _ROWS_SHAPE = '{"instances": [[5.1, 3.5], [6.2, 2.9]]}'
 _LABELLED_SHAPE = '{"instances": [[5.1, 3.5], [6.2, 2.9]], "labels": [0, 1]}'
@@ -60,7 +60,7 @@ def read_json_rows(
     body = parse_json(text, LabelledRows, _LABELLED_SHAPE) if labelled else None
     rows = body or parse_json(text, Rows, _ROWS_SHAPE)
     options = merge_options(schema, [*places, list((rows.model_extra or {}).items())])
-    if reading := options.model_fields_set & _READING_OPTIONS:
+    if reading := options.model_fields_set & READING_OPTIONS:
         raise inapplicable(min(reading), "to JSON rows, only to files")
     if body is not None:
         _check_label_source(body, "label" in options.model_fields_set)

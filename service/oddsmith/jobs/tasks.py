@@ -82,7 +82,7 @@ def _predict(task: Predict, catalog: Catalog) -> Predicted:
             return Predicted(model.id, csv.rows, warnings, csv.content)
     prediction = predict(model, table, request.options)
     with Spool(task.output) as spool:
-        spool.write(to_json(prediction))
+        spool.write(prediction.json())
         return Predicted(model.id, len(prediction.predictions), prediction.warnings, spool.content)
 
 

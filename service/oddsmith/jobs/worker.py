@@ -27,6 +27,7 @@ from oddsmith.errors import OddsmithError, TooLargeError, WorkerError, disk_full
 from oddsmith.jobs.cores import usable_cores
 from oddsmith.jobs.memory import resident
 from oddsmith.jobs.messages import LENGTH, Done, Failed, Started, frame
+from oddsmith.logs import configure_logs
 from oddsmith.schemas.bodies import Progress
 
 _PR_SET_PDEATHSIG = 1
@@ -35,6 +36,7 @@ _REPORT_SECONDS = 0.2
 
 def main(descriptor: int) -> NoReturn:
     _yield_to_parent()
+    configure_logs()
     # These take a while, so they come after the watch on the parent.
     import pyarrow
 
@@ -73,7 +75,8 @@ class _Reporter:
 
 
 def _yield_to_parent() -> None:
-    """Die with the parent, and before it when the system is short of memory."""
+    """Leave the cores to the parent, die with it, and die first when memory is short."""
+    os.nice(10)
     if sys.platform == "linux":
         # The thread below cannot run while a long call holds the interpreter's lock.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

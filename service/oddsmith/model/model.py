@@ -92,17 +92,28 @@ class Model:
             "inapplicable_option", "`threshold` does not apply to regression. Drop it."
         )
 
+    @cached_property
+    def safe_range(self) -> tuple[Floats, Floats]:
+        """For a plain encoder: between these a value is not far out, and overflows no score."""
+        numbers = self.encoder.numbers
+        largest = max(
+            1.0, float(np.abs(self.coefficients).max()), float(np.abs(self.intercepts).max())
+        )
+        reach = 1e100 if largest < 1e100 else -1
+        return np.maximum(numbers.floor, -reach), np.minimum(numbers.ceiling, reach)
+
     def margin(self, x: Matrix) -> Floats:
         """(outputs, rows). It is not finite only where a row's features or prediction cannot be."""
         with np.errstate(over="ignore", invalid="ignore"):
-            margin = self._products(x) + self.intercepts[:, None]
-            if self.classes and not np.abs(margin).max() <= _LARGEST_MARGIN:
+            margin = self.products(x) + self.intercepts[:, None]
+            usual = np.abs(margin) <= _LARGEST_MARGIN
+            if self.classes and np.count_nonzero(usual) < usual.size:
                 # So far out only the direction matters, and a shrunken row has the same one.
-                far = np.flatnonzero(~(np.abs(margin) <= _LARGEST_MARGIN).all(axis=0))
-                margin[:, far] = self._products(x[far] * (1 / _LARGEST_MARGIN)) * 1e100
+                far = np.flatnonzero(~usual.all(axis=0))
+                margin[:, far] = self.products(x[far] * (1 / _LARGEST_MARGIN)) * 1e100
         return margin
 
-    def _products(self, x: Matrix) -> Floats:
+    def products(self, x: Matrix) -> Floats:
         # A matrix product rounds a row differently in batches of different sizes.
         products: Floats = (
             np.vecdot(np.ascontiguousarray(x), self.coefficients[:, None])

@@ -82,7 +82,7 @@ class Scorer:
 
     def _scored(self, x: Matrix, extra: Chunk) -> Scored:
         margin = self._model.margin(x)
-        if not (finite := np.isfinite(margin)).all():
+        if np.count_nonzero(finite := np.isfinite(margin)) < margin.size:
             place, line = where(self._table, extra.first_row + int(finite.all(axis=0).argmin()))
             detail = f"{place} has values so large that no float holds its score. Check its units."
             raise InvalidError("out_of_range", detail, line)

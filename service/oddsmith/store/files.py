@@ -24,6 +24,15 @@ def remove_durably(path: Path) -> bool:
     return True
 
 
+def read_short(path: Path) -> bytes:
+    """The first 256 bytes, in three system calls."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, 256)
+    finally:
+        os.close(descriptor)
+
+
 def sync(path: Path) -> None:
     with _descriptor(path) as descriptor:
         os.fsync(descriptor)

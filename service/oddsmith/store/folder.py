@@ -5,12 +5,13 @@ import heapq
 import os
 import re
 import time
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from oddsmith.errors import ConflictError, quote_some
 from oddsmith.schemas.names import ALIAS, MODEL_ID
-from oddsmith.store.files import remove_durably, replace_durably
+from oddsmith.store.files import read_short, remove_durably, replace_durably
 from oddsmith.store.folder_jobs import FolderJobs
 from oddsmith.store.ids import nanoseconds
 from oddsmith.store.interface import Stored, unknown_alias, unknown_model, unready_model
@@ -127,7 +128,7 @@ class FolderStore:
         if not ALIAS.fullmatch(name):
             return None
         try:
-            line = _ALIAS_LINE.fullmatch(self._alias_path(name).read_bytes())
+            line = _ALIAS_LINE.fullmatch(read_short(self._alias_path(name)))
         except FileNotFoundError:
             return None
         return _Pointer(line[1].decode() if line[1] else None, int(line[2])) if line else None
@@ -138,5 +139,10 @@ class FolderStore:
     def _alias_path(self, name: str) -> Path:
         if not ALIAS.fullmatch(name):
             raise unknown_alias(name)
-        # Capitals are marked, so `Iris` and `iris` stay apart where file names ignore case.
-        return self._at.aliases / re.sub("(?=[A-Z])", "+", name)
+        return _alias_file(self._at.aliases, name)
+
+
+@lru_cache(1024)
+def _alias_file(folder: Path, name: str) -> Path:
+    """Capitals are marked, so `Iris` and `iris` stay apart where file names ignore case."""
+    return folder / re.sub("(?=[A-Z])", "+", name)

@@ -1,6 +1,7 @@
 """Where things are in a folder store, and the one lock under which they change."""
 
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from pathlib import Path
 
 from oddsmith.schemas.names import MODEL_ID
@@ -24,7 +25,7 @@ class Layout:
     def model(self, model_id: str) -> Path:
         if not MODEL_ID.fullmatch(model_id):
             raise unknown_model(model_id)
-        return self.models / f"{model_id}.npz"
+        return _model_file(self.models, model_id)
 
     def lock(self) -> AbstractContextManager[None]:
         return locked(self.aliases)
@@ -41,6 +42,11 @@ class Layout:
         """Say whether the job had any. The caller holds the lock."""
         unfinished = remove_durably(self.jobs / job_id)
         return remove_durably(self.failed / job_id) or unfinished
+
+
+@lru_cache(1024)  # Every prediction needs one, and making a path takes longer than using it.
+def _model_file(folder: Path, model_id: str) -> Path:
+    return folder / f"{model_id}.npz"
 
 
 def ids_in(folder: Path, suffix: str = "") -> set[str]:

@@ -66,6 +66,11 @@ class Encoder:
         return term_count(len(self.numbers.mean), degree) + indicators
 
     @cached_property
+    def is_plain(self) -> bool:
+        """Whether the inputs are the features."""
+        return not (self.categories or self.polynomial or self.used)
+
+    @cached_property
     def _places(self) -> tuple[Ints, Ints]:
         """The feature of each numeric term, and the first feature of each category."""
         is_category = np.isin(self.layout.inputs, self.layout.category_columns)
@@ -87,7 +92,7 @@ class Encoder:
         if self.used:
             return self._encode_sparse(self.used.narrow(numbers))
         assert isinstance(numbers, np.ndarray)
-        if (gaps := np.isnan(numbers)).any():
+        if np.count_nonzero(gaps := np.isnan(numbers)):
             numbers = np.where(gaps, self.numbers.mean, numbers)
         if self.polynomial:
             numbers = self.polynomial.expand(numbers)

@@ -29,6 +29,7 @@ def open_table(
             return npy.open_npy(file.path, numerals)
         return parquet.ParquetTable(file, numerals)
     refuse_other_kinds(file.head)
+    file.measure()
     source = Source(file.open, options.encoding or charset or "utf-8")
     skip = options.skip_rows or 0
     if options.format == "libsvm" or (

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from oddsmith.core.arrays import Floats
 from oddsmith.errors import InvalidError
 from oddsmith.tables.numerals import Numerals
-from oddsmith.tables.table import Chunk, Strays, Words, reading_of, require_shape
+from oddsmith.tables.table import Chunk, Strays, Words, as_slice, reading_of, require_shape
 
 MAGIC = b"\x93NUMPY"
 
@@ -35,8 +35,8 @@ class ArrayTable:
                 f"The array has the shape {array.shape} and the type {array.dtype.name}. Save a "
                 "two-dimensional array of numbers, with a row for each example.",
             )
-        self._rows, self.width = array.shape
-        require_shape(self._rows, self.width)
+        self.rows, self.width = array.shape
+        require_shape(self.rows, self.width)
         self.numerals = numerals
         self.reading = reading_of("npy", numerals)
 
@@ -45,10 +45,10 @@ class ArrayTable:
 
     def chunks(self, numbers: Sequence[int], words: Sequence[int]) -> Iterator[Chunk]:
         size = max(1, _CHUNK_CELLS // self.width)
-        for start in range(0, self._rows, size):
+        for start in range(0, self.rows, size):
             rows = self._load()[start : start + size]
             with np.errstate(over="ignore"):
-                values = np.array(rows[:, _as_slice(numbers)], float, order="C")
+                values = np.array(rows[:, as_slice(numbers)], float, order="C")
             strays = blank_non_numbers(values, numbers, start, self.numerals)
             yield Chunk(start, values, tuple(_words(rows[:, at]) for at in words), strays)
 
@@ -92,13 +92,6 @@ def blank_non_numbers(
         for column, rows in zip(columns, endless.T, strict=True)
         if rows.any()
     )
-
-
-def _as_slice(columns: Sequence[int]) -> slice | list[int]:
-    """Columns that lie side by side are copied several times as fast by a slice."""
-    start = columns[0] if columns else 0
-    run = range(start, start + len(columns))
-    return slice(run.start, run.stop) if list(columns) == list(run) else list(columns)
 
 
 def _words(column: NDArray[Any]) -> Words:

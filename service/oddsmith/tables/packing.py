@@ -11,6 +11,7 @@ from typing import IO, Any
 from oddsmith.errors import InvalidError, TooLargeError
 
 _HEAD_BYTES = 4096
+_BEST_PACKING = 1032
 GZIP = b"\x1f\x8b"
 
 _SAVE_AS_CSV = "Save the sheet as CSV, and send that."
@@ -57,6 +58,13 @@ class Packed:
         if not self.is_gzip:
             return self.path.open("rb")
         return io.BufferedReader(_Unpacked(self))
+
+    def measure(self) -> None:
+        """Refuse gzip that unpacks past the limit, before any of it takes memory as rows."""
+        if self.is_gzip and self.path.stat().st_size * _BEST_PACKING > self.most_bytes:
+            with self.open() as stream:
+                while stream.read(1 << 20):
+                    pass
 
     def require_room(self, size: int) -> None:
         if size > self.most_bytes:

@@ -78,7 +78,7 @@ class RowsTable:
     ) -> tuple[Floats, tuple[Strays, ...]]:
         if list(columns) != list(range(self.width)):
             rows = [[row[column] for column in columns] for row in rows]
-        if (plain := _plain_numbers(rows, len(columns))) is not None:
+        if (plain := plain_numbers(rows, len(columns))) is not None:
             return plain, ()
         cells, shape = chain.from_iterable(rows), (len(rows), len(columns))
         parsed = [
@@ -93,17 +93,15 @@ class RowsTable:
         return np.array(parsed, float).reshape(shape), tuple(strays)
 
 
-def _plain_numbers(rows: Sequence[Sequence[Cell]], width: int) -> Floats | None:
-    """None unless every cell is a number. `struct` does this thrice as fast as `numpy.array`."""
+def plain_numbers(rows: Sequence[Sequence[Cell]], width: int) -> Floats | None:
+    """None unless each row has so many numbers. `struct` is thrice as fast as `numpy.array`."""
     try:
         packed = bytearray().join(starmap(struct.Struct(f"{width}d").pack, rows))
     except (struct.error, OverflowError):
         return None
-    numbers = np.frombuffer(packed).reshape(len(rows), width)
-    may_hold_booleans = len(rows) == 1 or ((numbers == 0) | (numbers == 1)).any()
-    if may_hold_booleans and bool in map(type, chain.from_iterable(rows)):
-        return None
-    return numbers
+    numbers: Floats = np.ndarray((len(rows), width), float, packed)
+    may_hold_booleans = len(rows) == 1 or np.count_nonzero((numbers == 0) | (numbers == 1))
+    return None if may_hold_booleans and bool in map(type, chain.from_iterable(rows)) else numbers
 
 
 def has_own_labels(table: Table) -> bool:

@@ -107,3 +107,10 @@ def require_shape(rows: int, width: int) -> None:
     if width > MAX_COLUMNS:
         detail = f"The data has over {MAX_COLUMNS:,} columns, the limit. Send fewer, or LIBSVM."
         raise InvalidError("too_many_columns", detail)
+
+
+def as_slice(columns: Sequence[int]) -> slice | list[int]:
+    """Columns that lie side by side are copied several times as fast by a slice."""
+    start = columns[0] if len(columns) else 0
+    run = range(start, start + len(columns))
+    return slice(run.start, run.stop) if list(columns) == list(run) else list(columns)

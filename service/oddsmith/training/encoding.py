@@ -115,7 +115,9 @@ def encode(encoder: Encoder, records: Records, numerals: Numerals) -> Block:
 
 def _check_degree(columns: int, degree: int) -> None:
     if degree > 1 and not columns:
-        raise InvalidError("inapplicable_option", "`degree` applies to numeric columns; there are none.")
+        raise InvalidError(
+            "inapplicable_option", "`degree` applies to numeric columns; there are none."
+        )
     if degree > 1 and (terms := term_count(columns, degree)) > MAX_POLYNOMIAL_TERMS:
         raise InvalidError(
             "too_many_terms",

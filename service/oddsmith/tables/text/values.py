@@ -9,15 +9,17 @@ import pyarrow.compute as pc
 
 from oddsmith.core.arrays import Floats, Ints, Mask
 from oddsmith.tables.numerals import Numerals
-from oddsmith.tables.table import Strays, Words
+from oddsmith.tables.table import Strays, Words, as_slice
 from oddsmith.tables.text.arrow import lengths, only, to_arrow, to_mask, to_numpy
-from oddsmith.tables.text.cells import Cells
+from oddsmith.tables.text.cells import Cells, FlatCells
 
 
 def read_numbers(
     cells: Cells, columns: Sequence[int], numerals: Numerals
 ) -> tuple[Floats, tuple[Strays, ...]]:
     """(rows, columns) of what `Numerals.parse` gives, and the strays, with rows counted from 0."""
+    if (plain := _plain_numbers(cells, columns, numerals)) is not None:
+        return plain, ()
     numbers = np.empty((cells.rows, len(columns)))
     strays: list[Strays] = []
     for part, strings in cells.groups(columns) if len(columns) else ():
@@ -28,6 +30,25 @@ def read_numbers(
     if numerals.sentinels:
         numbers[np.isin(numbers, list(numerals.sentinels))] = np.nan
     return numbers, tuple(strays)
+
+
+def _plain_numbers(cells: Cells, columns: Sequence[int], numerals: Numerals) -> Floats | None:
+    """The usual wide table, cast where its cells lie. None if any of them needs more care."""
+    if not isinstance(cells, FlatCells) or numerals.decimal != "." or numerals.sentinels:
+        return None
+    width = int(cells.sizes[0])
+    if 2 * len(columns) < width or (cells.sizes != width).any():
+        return None
+    wanted = np.zeros(width, bool)
+    wanted[as_slice(columns)] = True
+    try:
+        values = only(cells.cells, np.tile(wanted, cells.rows)).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    numbers = np.array(
+        to_numpy(values, np.float64).reshape(-1, width)[:, as_slice(columns)], order="C"
+    )
+    return numbers if np.isfinite(numbers).all() else None
 
 
 def read_words(column: pa.Array) -> Words:

@@ -1,0 +1,35 @@
+"""oddsmith against its peers, side by side: `make bench`, or `make bench ARGS="fits files"`."""
+
+import argparse
+import platform
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+
+from benchmarks.speed import files, fits, growth, serving
+
+PARTS = {"fits": fits.run, "files": files.run, "serving": serving.run, "growth": growth.run}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--rounds", type=int, default=5, help="runs of each side (default 5)")
+    parser.add_argument("--seed", type=int, default=0, help="seeds the data (default 0)")
+    parser.add_argument("--mlserver", type=Path, default=Path(".venv-mlserver"), help="its venv")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - PARTS.keys():
+        parser.error(f"no such part: {', '.join(unknown)}")
+    packages = "oddsmith", "numpy", "scipy", "pyarrow", "scikit-learn", "glum", "pandas", "fastapi"
+    print(", ".join(f"{name} {version(name)}" for name in packages))
+    print(f"Python {platform.python_version()}, {psutil.cpu_count()} cores, {platform.machine()}")
+    print("Medians, with the least and the greatest in brackets.")
+    for part in options.parts or PARTS:
+        with tempfile.TemporaryDirectory() as folder:
+            print(f"\n== {part}", flush=True)
+            PARTS[part](Path(folder), options)
+
+
+main()

@@ -1,0 +1,127 @@
+"""Fits at equal accuracy, against the fastest solver of scikit-learn and glum.
+
+The peers get their columns already standardised, in no time. Our time includes that.
+"""
+
+import io
+import statistics
+import warnings
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from glum import GeneralizedLinearRegressor
+from scipy import sparse
+from scipy.special import logsumexp
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.harness import service
+from benchmarks.speed import workloads
+from benchmarks.speed.measure import curl, in_a_child, interleaved, report, timed
+
+WORKLOADS = workloads.wide, workloads.tall, workloads.skewed, workloads.classes
+ACCURACY = 1e-6
+TOLERANCES = [float(f"{digit}e-{power}") for power in range(2, 11) for digit in (3, 1)]
+SKLEARN = "lbfgs", "newton-cg", "newton-cholesky", "liblinear", "liblinear-dual", "sag", "saga"
+GLUM = "glum irls-ls", "glum lbfgs", "glum irls-cd"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The default objective, on the columns as the penalty sees them."""
+
+    z: object
+    y: np.ndarray
+
+    def objective(self, coefficients, intercepts):
+        scores = self.z @ coefficients.T + intercepts
+        if scores.shape[1] == 1:
+            scores = np.column_stack([np.zeros(len(scores)), scores])
+        loss = logsumexp(scores, axis=1) - scores[np.arange(len(scores)), self.y]
+        return loss.mean() + np.square(coefficients).sum() / (2 * len(loss))
+
+    def peer(self, solver, tolerance, limit=None):
+        """Its seconds and its objective, or None past the time limit."""
+
+        def fit():
+            warnings.simplefilter("ignore")
+            some = np.unique(self.y, return_index=True)[1].repeat(20)
+            _estimator(solver, 0.1, len(some)).fit(self.z[some][:, :5], self.y[some])  # Warm up.
+            seconds, fitted = timed(_estimator(solver, tolerance, len(self.y)).fit, self.z, self.y)
+            return seconds, self.objective(np.atleast_2d(fitted.coef_), fitted.intercept_)
+
+        return in_a_child(fit, limit)
+
+    def solvers(self):
+        """Without those that cannot fit it, or whose dense Hessian would not fit in memory."""
+        unfit = ("liblinear", "glum") if self.y.max() > 1 else ()
+        if self.z.shape[1] > 10_000:
+            unfit += "newton-cholesky", "glum irls"
+        return [solver for solver in SKLEARN + GLUM if not solver.startswith(unfit)]
+
+    def fastest_peer(self, optimum):
+        """Each solver tightens its tolerance until it is accurate, or slower than the best."""
+        best = 120, None, None
+        for solver in self.solvers():
+            for tolerance in TOLERANCES:
+                seconds, objective = self.peer(solver, tolerance, best[0] + 1) or (np.inf, None)
+                if seconds >= best[0]:
+                    break
+                if objective <= optimum * (1 + ACCURACY):
+                    best = seconds, solver, tolerance
+                    break
+        return best[1:]
+
+
+def _estimator(solver, tolerance, rows):
+    if solver.startswith("glum"):
+        return GeneralizedLinearRegressor(
+            family="binomial",
+            alpha=1 / rows,
+            l1_ratio=0,
+            solver=solver.split()[1],
+            gradient_tol=tolerance,
+            max_iter=10_000,
+        )
+    return LogisticRegression(
+        solver=solver.removesuffix("-dual"),
+        dual=solver.endswith("-dual"),
+        tol=tolerance,
+        max_iter=10_000,
+        intercept_scaling=10,  # LIBLINEAR penalises the intercept, and this lessens that.
+        random_state=0,
+    )
+
+
+def run(folder, options):
+    with service(folder / "store") as (client, _):
+        for workload in WORKLOADS:
+            _compare(client, workload, folder / "data", options)
+
+
+def _compare(client, workload, path, options):
+    x, y = workload(options.seed)
+    workloads.save(x, y, path)
+    centre, scale = (np.zeros(x.shape[1]), 1) if sparse.issparse(x) else (x.mean(0), x.std(0))
+    problem = Problem(x if sparse.issparse(x) else (x - centre) / scale, y)
+    optimum = problem.peer("newton-cg", 1e-10)[1]
+    solver, tolerance = problem.fastest_peer(optimum)
+    models, peers = interleaved(
+        options.rounds,
+        partial(curl, client, "/train", path),
+        partial(problem.peer, solver, tolerance),
+    )
+    with np.load(io.BytesIO(client.get(f"/models/{models[0]['id']}/npz").content)) as model:
+        weights = model["coefficients"]
+        ours = problem.objective(weights * scale, model["intercepts"] + weights @ centre)
+    seconds = [model["training"]["fit_seconds"] for model in models]
+    product = statistics.median(timed(x.__matmul__, weights[0])[0] for _ in range(9))
+    report(
+        f"fit {workload.__name__}",
+        seconds,
+        f"{solver} at {tolerance:g}",
+        [peer[0] for peer in peers],
+        note=f"optimum {optimum:.9f}, gaps {ours / optimum - 1:.0e} and "
+        f"{peers[0][1] / optimum - 1:.0e} | {models[0]['training']['iterations']} iterations in "
+        f"the time of {statistics.median(seconds) / product:.0f} matrix-vector products",
+    )

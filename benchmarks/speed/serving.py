@@ -1,0 +1,193 @@
+"""Predictions under load from wrk, against MLServer at its fastest settings.
+
+oddsmith has its defaults, so it validates, counts and logs each request, and it checks a key.
+"""
+
+import io
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+
+from benchmarks.harness import ODDSMITH
+from benchmarks.speed import workloads
+from benchmarks.speed.measure import interleaved, report
+
+KEY = "a-key-for-the-benchmark-alone"
+JSON = "application/json"
+SECONDS = 3
+FIT_PEER = """
+import sys, joblib, numpy
+from sklearn.linear_model import LogisticRegression
+table = numpy.load(sys.argv[1])
+joblib.dump(LogisticRegression().fit(table[:, 1:], table[:, 0]), sys.argv[2])
+"""
+
+
+@dataclass(frozen=True)
+class Target:
+    """A server's command, and a request for it."""
+
+    command: list
+    port: int
+    route: str
+    body: bytes = b"{}"
+    kind: str = JSON
+
+    def post(self, client):
+        headers = {"Content-Type": self.kind, "Authorization": f"Bearer {KEY}"}
+        return client.post(self.url, content=self.body, headers=headers)
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}{self.route}"
+
+    @contextmanager
+    def running(self, client):
+        """Yields the seconds from the start to the first answer, and the process."""
+        began = time.perf_counter()
+        variables = os.environ | {"ODDSMITH_API_KEYS": KEY}
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with psutil.Popen(self.command, env=variables, **quiet) as process:
+            try:
+                while process.poll() is None and time.perf_counter() < began + 60:
+                    with suppress(httpx.TransportError):
+                        if self.post(client).is_success:
+                            yield time.perf_counter() - began, process
+                            return
+                    time.sleep(0.01)
+                sys.exit(f"{self.command[0]} did not answer.")
+            finally:
+                process.terminate()
+
+    def load(self, folder, connections=8):
+        """Requests a second, and the 99th percentile in milliseconds."""
+        (folder / "body").write_bytes(self.body)
+        script = Path(__file__).with_name("load.lua")
+        command = ["wrk", "-t1", f"-c{connections}", f"-d{SECONDS}s", "-s", script, self.url]
+        command += ["--", folder / "body", self.kind, KEY]
+        lines = subprocess.run(command, capture_output=True, check=True, text=True).stdout
+        rate, slow, failures = map(float, lines.splitlines()[-1].split())
+        if failures:
+            sys.exit(f"{failures:.0f} requests to {self.url} failed.")
+        return rate, slow
+
+
+def run(folder, options):
+    rng = np.random.default_rng(options.seed)
+    x = rng.normal(size=(1000, 30)).round(6)
+    workloads.save(x, x @ rng.normal(size=30) + rng.logistic(size=1000) > 0, folder / "rows.npy")
+    port = _free_port()
+    command = [ODDSMITH, "serve", f"--port={port}", f"--store={folder / 'store'}"]
+    ours = Target(command, port, "/predict?model_id=m", _instances(x[:1]))
+    peer = replace(_mlserver(folder, options.mlserver), body=_tensor(x[:1]))
+    port = _free_port()
+    command = [sys.executable, "-m", "uvicorn", "benchmarks.speed.empty_app:app", f"--port={port}"]
+    empty = Target([*command, "--no-access-log"], port, "/")
+    train = replace(ours, route="/train?alias=m", body=(folder / "rows.npy").read_bytes(), kind="")
+    with httpx.Client(trust_env=False, timeout=None) as client:
+        with train.running(client), peer.running(client), empty.running(client):
+            _rates(folder, options.rounds, x, ours, peer, empty)
+            _while_training(folder, options.rounds, client, ours)
+        starts = interleaved(
+            options.rounds, *(partial(_start, side, client) for side in (ours, peer))
+        )
+    (our_seconds, our_memory, everything), (seconds, memory, _) = (
+        zip(*side, strict=True) for side in starts
+    )
+    report("time to the first prediction", our_seconds, "MLServer", seconds)
+    note = f"with our idle workers {np.median(everything):.0f} MB"
+    report("the serving process's memory", our_memory, "MLServer", memory, "MB", note)
+
+
+def _rates(folder, rounds, x, ours, peer, empty):
+    array = io.BytesIO()
+    np.save(array, x)
+    targets = [ours, peer, empty, replace(ours, body=_instances(x)), replace(peer, body=_tensor(x))]
+    targets.append(replace(ours, body=array.getvalue(), kind="application/octet-stream"))
+    loads = interleaved(rounds, *(partial(target.load, folder) for target in targets))
+    one, peer_one, nothing, many, peer_many, binary = ([rate for rate, _ in side] for side in loads)
+    report("one row", one, "MLServer", peer_one, "requests/s")
+    report("one row", one, "an empty FastAPI route", nothing, "requests/s")
+    report("1,000 rows of JSON", many, "MLServer", peer_many, "requests/s")
+    report("1,000 rows of .npy", binary, "MLServer with JSON", peer_many, "requests/s")
+
+
+def _while_training(folder, rounds, client, ours):
+    workloads.save(*workloads.wide(), folder / "wide.npy")
+    route = "/train?learning_rate=0.1&tolerance=0&max_iterations=1000000"
+    headers = {"Authorization": f"Bearer {KEY}", "Prefer": "respond-async"}
+
+    def busy():
+        body = (folder / "wide.npy").read_bytes()
+        job = client.post(replace(ours, route=route).url, content=body, headers=headers)
+        address = replace(ours, route=job.headers["location"]).url
+        while not (client.get(address, headers=headers).json().get("progress") or {}).get(
+            "iteration"
+        ):
+            time.sleep(0.05)
+        slow = ours.load(folder, 1)[1]
+        client.delete(address, headers=headers).raise_for_status()
+        time.sleep(1.5)  # Its worker's successor is starting.
+        return slow
+
+    training, idle = interleaved(rounds, busy, lambda: ours.load(folder, 1)[1])
+    report("p99 of one row while training", training, "ours when idle", idle, "ms")
+
+
+def _start(target, client):
+    with target.running(client) as (seconds, process):
+        for _ in range(100):
+            target.post(client)
+        time.sleep(2)
+        sizes = [each.memory_info().rss / 1e6 for each in [process, *process.children(True)]]
+        return seconds, sizes[0], sum(sizes)
+
+
+def _mlserver(folder, environment):
+    home, port = folder / "mlserver", _free_port()
+    home.mkdir()
+    fit = [environment / "bin/python", "-c", FIT_PEER, folder / "rows.npy", home / "model.joblib"]
+    subprocess.run(fit, check=True)
+    settings = {
+        "host": "127.0.0.1",
+        "http_port": port,
+        "grpc_port": _free_port(),
+        "parallel_workers": 0,
+        "debug": False,
+        "gzip_enabled": False,
+        "metrics_endpoint": None,
+        "metrics_dir": str(folder / "metrics"),
+        "environments_dir": str(folder / "environments"),
+    }
+    model = {"name": "m", "implementation": "mlserver_sklearn.SKLearnModel"}
+    (home / "settings.json").write_text(json.dumps(settings))
+    (home / "model-settings.json").write_text(
+        json.dumps(model | {"parameters": {"uri": "model.joblib"}})
+    )
+    return Target([environment / "bin/mlserver", "start", home], port, "/v2/models/m/infer")
+
+
+def _instances(x):
+    return json.dumps({"instances": x.tolist()}).encode()
+
+
+def _tensor(x):
+    """It asks for the probabilities alone, where oddsmith gives the classes too."""
+    tensor = {"name": "x", "datatype": "FP64", "shape": x.shape, "data": x.ravel().tolist()}
+    return json.dumps({"inputs": [tensor], "outputs": [{"name": "predict_proba"}]}).encode()
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

@@ -1,0 +1,21 @@
+"""Routes for which FastAPI's own layers would cost as much as the work."""
+
+from fastapi import Request
+from fastapi.routing import APIRoute
+from starlette.types import Receive, Scope, Send
+
+from oddsmith.api.problems import expected_answer, failure_answer
+
+
+class DirectRoute(APIRoute):
+    """The gate calls its endpoint with the request alone: no parameters, and no `Depends`."""
+
+    async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        try:
+            response = await self.endpoint(request)
+        except Exception as error:
+            if (response := expected_answer(request, error)) is None:
+                await failure_answer()(scope, receive, send)
+                raise
+        await response(scope, receive, send)

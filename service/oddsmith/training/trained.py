@@ -1,0 +1,42 @@
+"""A finished fit with all that went into it: what warnings, inference and figures are made from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from oddsmith.core.arrays import Floats
+from oddsmith.core.dataset import Block, Dataset
+from oddsmith.core.fit import Fit, Problem
+from oddsmith.core.objective import margin_of
+from oddsmith.model.evaluate import Tally, merge, tally
+from oddsmith.model.model import Model
+from oddsmith.schemas.options import TrainOptions
+from oddsmith.tables.sheet import Records, Sheet
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    options: TrainOptions
+    """As resolved: the penalties are numbers."""
+    sheet: Sheet
+    records: Dataset[Records]
+    """The rows that were fitted."""
+    data: Dataset[Block]
+    """The same rows encoded, weighted by their frequencies alone."""
+    class_factors: Floats | None
+    """What `class_weight` multiplied each class's weights by."""
+    problem: Problem
+    fit: Fit
+    validation: Tally | None
+    """Of the held-out or out-of-fold rows."""
+
+    @cached_property
+    def training(self) -> Tally:
+        """Of the rows that were fitted."""
+        model = self.model
+
+        def measure(block: Block) -> Tally:
+            margin = margin_of(block.x, model.coefficients, model.intercepts)
+            return tally(model, margin, block.y, block.weight, model.record.threshold)
+
+        return self.data.reduce(measure, merge)
