@@ -3,20 +3,14 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from oddsmith.schemas.base import Reply as Reply
+from oddsmith.schemas.inference import Inference
 from oddsmith.schemas.options import Task
 
 Label = int | float | str
 Reason = Literal["label", "weight", "ignored", "identifier", "empty"]
-
-
-class Reply(BaseModel):
-    """Replies are immutable, hold finite numbers only, and ignore fields that they do not know."""
-
-    model_config = ConfigDict(
-        frozen=True, allow_inf_nan=False, json_schema_serialization_defaults_required=True
-    )
 
 
 class Problem(Reply):
@@ -153,4 +147,5 @@ class ModelInfo(ModelSummary):
     intercepts: list[float] | None = None
     training: Training | None = None
     validation: Metrics | None = Field(None, description="Measured on the held-out rows.")
+    inference: Inference | None = None
     warnings: list[Notice] = []

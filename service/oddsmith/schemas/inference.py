@@ -1,0 +1,55 @@
+"""How sure a model's weights are, and what each column adds to a row's score."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from oddsmith.schemas.base import Reply
+
+Basis = Literal["likelihood", "least_squares", "sandwich", "posterior"]
+Figures = list[float | None] | list[list[float | None]]
+Interval = tuple[float, float] | None
+Intervals = list[Interval] | list[list[Interval]]
+
+
+class Inference(Reply):
+    """Lists follow `terms`, in your own units; with three or more classes, a list for each class.
+
+    A figure with no meaning for this fit is null, as are those of a constant column.
+    """
+
+    method: Basis | None = Field(description="Null where there are no standard errors.")
+    note: str = Field(description="What the figures mean, or why there are none and what to do.")
+    terms: list[str] | None = Field(None, description="`intercept` if fitted, then the features.")
+    estimates: Figures | None = Field(None, description="The served weights.")
+    standard_errors: Figures | None = Field(
+        None, description="With `posterior`, posterior standard deviations."
+    )
+    statistics: Figures | None = Field(None, description="z, or t for least squares.")
+    p_values: Figures | None = Field(None, description="Two-sided. Null with `posterior`.")
+    intervals: Intervals | None = Field(None, description="`[low, high]` at 95%.")
+    odds_ratios: Figures | None = Field(
+        None, description="Per unit. With three or more classes, each against the first class."
+    )
+    odds_ratio_intervals: Intervals | None = None
+    degrees_of_freedom: float | None = Field(None, description="Of the residuals, for t.")
+    log_likelihood: float | None = None
+    aic: float | None = Field(None, description="Only without a penalty.")
+    pseudo_r2: float | None = Field(None, description="McFadden's, on the training rows.")
+    r2: float | None = Field(None, description="For regression, on the training rows.")
+
+
+class Contribution(Reply):
+    """What one column adds to a row's score, beside the average training row."""
+
+    column: str
+    value: float | str | None = Field(description="The row's value; null if it has none.")
+    contribution: float
+
+
+class Explanation(Reply):
+    """`base`, the contributions and `rest` add up to the row's score."""
+
+    base: float = Field(description="The score of the average training row.")
+    contributions: list[Contribution] = Field(description="The largest in absolute value first.")
+    rest: float = Field(description="What the other columns add.")
