@@ -8,9 +8,15 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.speed import files, fits, growth, serving
+from benchmarks.speed import files, fits, growth, serving, tuning
 
-PARTS = {"fits": fits.run, "files": files.run, "serving": serving.run, "growth": growth.run}
+PARTS = {
+    "fits": fits.run,
+    "files": files.run,
+    "serving": serving.run,
+    "growth": growth.run,
+    "tuning": tuning.run,
+}
 
 
 def main():

@@ -48,9 +48,7 @@ def run(folder, options):
         )
         with memory_samples(process) as samples:
             curl(client, "/error-rate", test, model_id=model["id"])
-        print(
-            f"  error rates {ours:.4f} and {theirs:.4f}; our peak {max(samples) / 1e6:.0f} MB"
-        )
+        print(f"  error rates {ours:.4f} and {theirs:.4f}; our peak {max(samples) / 1e6:.0f} MB")
         compare(
             "churn table to a model",
             lambda: curl(client, "/train", customers, label="left"),

@@ -21,8 +21,8 @@ from benchmarks.speed.measure import curl, in_a_child, interleaved, report, time
 
 WORKLOADS = workloads.wide, workloads.tall, workloads.skewed, workloads.classes
 ACCURACY = 1e-6
-TOLERANCES = [float(f"{digit}e-{power}") for power in range(2, 11) for digit in (3, 1)]
-SKLEARN = "lbfgs", "newton-cg", "newton-cholesky", "liblinear", "liblinear-dual", "sag", "saga"
+TOLERANCES = [10.0**-power for power in range(2, 11)]
+SKLEARN = "newton-cg", "lbfgs", "newton-cholesky", "liblinear", "liblinear-dual", "sag", "saga"
 GLUM = "glum irls-ls", "glum lbfgs", "glum irls-cd"
 
 
@@ -61,16 +61,20 @@ class Problem:
 
     def fastest_peer(self, optimum):
         """Each solver tightens its tolerance until it is accurate, or slower than the best."""
-        best = 120, None, None
+        best = 20, None, None
         for solver in self.solvers():
             for tolerance in TOLERANCES:
-                seconds, objective = self.peer(solver, tolerance, best[0] + 1) or (np.inf, None)
+                seconds, objective = self.peer(solver, tolerance, best[0] + 0.3) or (np.inf, None)
                 if seconds >= best[0]:
                     break
                 if objective <= optimum * (1 + ACCURACY):
                     best = seconds, solver, tolerance
                     break
-        return best[1:]
+                if objective > optimum * (1 + 100 * ACCURACY) and seconds > 0.7 * best[0]:
+                    break  # It has too far to go to catch up.
+        _, solver, tolerance = best
+        is_enough = self.peer(solver, 3 * tolerance)[1] <= optimum * (1 + ACCURACY)
+        return solver, 3 * tolerance if is_enough else tolerance
 
 
 def _estimator(solver, tolerance, rows):

@@ -86,7 +86,8 @@ def data_request(
 
 def _without_null(field: dict[str, Any]) -> dict[str, Any]:
     """A query has no null: an option is left out instead."""
-    schema: dict[str, Any] = field.get("anyOf", [{}])[0] | field
+    kinds = [kind for kind in field.get("anyOf", [{}]) if kind.get("type") != "null"]
+    schema: dict[str, Any] = (kinds[0] if len(kinds) == 1 else {"oneOf": kinds}) | field
     return {
         key: value
         for key, value in schema.items()

@@ -1,8 +1,9 @@
 """From blocks to weights in the user's units, with an honest account of how the fit ended."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -17,7 +18,7 @@ from oddsmith.core.preconditioning import Extent
 from oddsmith.core.scaling import Scaling
 from oddsmith.core.solvers import FEW_WEIGHTS, Step
 from oddsmith.core.stopping import Ending, run
-from oddsmith.core.strategy import Method, Solver, plan
+from oddsmith.core.strategy import AT_THE_OPTIMUM, Method, Solver, plan
 from oddsmith.errors import InvalidError
 
 _HISTORY_LENGTH = 256
@@ -33,6 +34,11 @@ class Problem:
     """The features that are penalised, and stepped on, at unit variance."""
     l2: float
     intercept: bool = True
+    l1: float = 0.0
+
+    @property
+    def is_penalised(self) -> bool:
+        return self.l2 > 0 or self.l1 > 0
 
 
 @dataclass
@@ -69,18 +75,68 @@ class Fit:
     """The features that others determine. Looked for only where there is no penalty."""
 
 
+Progress = Callable[[int, float], None]
+"""Told each iteration and its loss."""
+
+
 def fit(
     data: Dataset[Block],
     problem: Problem,
     method: Method,
-    progress: Callable[[int, float], None] = lambda iteration, loss: None,
+    progress: Progress = lambda iteration, loss: None,
 ) -> Fit:
-    """Minimise `weighted mean loss + l2/2 * |w|^2`."""
-    extent = Extent.of(data, 1 if problem.loss is SQUARED else max(2, problem.outputs))
-    columns = data.reduce(lambda block: moments(block.x, block.weight), Moments.merge)
-    scaling = Scaling.of(columns, problem.standardized, problem.intercept, problem.l2)
-    objective = _objective(data, extent, columns, scaling, problem)
-    planned = plan(objective, extent, method)
+    """Minimise `weighted mean loss + l2/2 * |w|^2 + l1 * |w|_1`."""
+    return _solve(Fitter.of(data, problem), method, progress)
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """A problem, with what is known of its data whatever the penalty."""
+
+    data: Dataset[Block]
+    problem: Problem
+    extent: Extent
+    columns: Moments
+
+    @classmethod
+    def of(cls, data: Dataset[Block], problem: Problem) -> "Fitter":
+        extent = Extent.of(data, 1 if problem.loss is SQUARED else max(2, problem.outputs))
+        columns = data.reduce(lambda block: moments(block.x, block.weight), Moments.merge)
+        return cls(data, problem, extent, columns)
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        problem = self.problem
+        return Scaling.of(self.columns, problem.standardized, problem.intercept, problem.l2)
+
+    def path(
+        self, penalties: Iterable[tuple[float, float]], method: Method, progress: Progress
+    ) -> Iterator[Fit]:
+        """A fit for each `(l2, l1)`, each from the one before, and none to full precision."""
+        if method.tolerance is None:
+            method = replace(method, tolerance=AT_THE_OPTIMUM)
+        last: Fit | None = None
+        for l2, l1 in penalties:
+            fitter = replace(self, problem=replace(self.problem, l2=l2, l1=l1))
+            warm = fitter.scaling.from_user(last.coefficients, last.intercepts) if last else None
+            yield (last := _solve(fitter, method, progress, warm))
+
+    def stated_variances(self) -> Floats:
+        """Of the columns that vary, as the penalty sees them; or 1 if none does."""
+        ratios = (self.columns.deviation / self.scaling.stated_unit)[~self.columns.constant]
+        return np.square(np.clip(ratios, 1e-50, 1e50)) if len(ratios) else np.ones(1)
+
+    def least_l1_for_no_weights(self) -> float:
+        objective = _objective(self.data, self.extent, self.columns, self.scaling, self.problem)
+        ratio = self.scaling.stated_ratio
+        slopes = objective.origin.gradient[:, :-1]
+        return float(np.abs(slopes[:, ratio > 0] / ratio[ratio > 0]).max(initial=0))
+
+
+def _solve(fitter: Fitter, method: Method, progress: Progress, warm: Floats | None = None) -> Fit:
+    problem, columns, scaling = fitter.problem, fitter.columns, fitter.scaling
+    objective = _objective(fitter.data, fitter.extent, columns, scaling, problem)
+    planned = plan(objective, fitter.extent, method, warm)
     limit = planned.max_iterations
     history, first = History(), math.inf
 
@@ -94,13 +150,13 @@ def fit(
             progress(iteration, step.point.loss)
             yield step
 
-    may_separate = problem.l2 == 0 and problem.loss is not SQUARED
+    may_separate = not problem.is_penalised and problem.loss is not SQUARED
     patient = method.learning_rate is not None
     point, ending = run(objective, watched(), planned.tolerance, may_separate, patient)
     iterations = max(history.losses)
     if ending == "iterations" and iterations < limit:
         ending = "stalled"
-    if problem.loss.convex and point.value > first * (1 + 1e-9):
+    if problem.loss.convex and point.value > first * (1 + 1e-9) and warm is None:
         raise _blown_up(method, f"rose from {first:.4g} to {point.value:.4g}")
     coefficients, intercepts = _in_user_units(scaling, point.weights, problem)
     return Fit(
@@ -114,7 +170,7 @@ def fit(
         point.value,
         history.losses,
         columns,
-        _redundant(objective, problem.l2),
+        _redundant(objective, problem),
     )
 
 
@@ -136,6 +192,7 @@ def _objective(
         problem.outputs,
         scaling,
         scaling.ridge(problem.l2),
+        scaling.lasso(problem.l1),
     )
 
 
@@ -169,13 +226,13 @@ def _in_user_units(scaling: Scaling, weights: Floats, problem: Problem) -> tuple
         raise _blown_up(Method(), "needs weights that no float can hold")
     if problem.outputs > 1:
         intercepts = intercepts - intercepts.mean()
-        if problem.l2 == 0:
+        if not problem.is_penalised:
             coefficients = coefficients - coefficients.mean(axis=0)
     return coefficients + 0.0, intercepts + 0.0  # Adding 0 turns -0 into 0.
 
 
-def _redundant(objective: Objective, l2: float) -> Mask:
+def _redundant(objective: Objective, problem: Problem) -> Mask:
     width = objective.shape[1]
-    if l2 > 0 or width > FEW_WEIGHTS:
+    if problem.is_penalised or width > FEW_WEIGHTS:
         return np.zeros(width - 1, bool)
     return Curvature.of(objective.gram() + np.diag(objective.ridge)).entangled[:-1]

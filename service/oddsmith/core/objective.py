@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 
@@ -34,6 +34,8 @@ class Objective:
     scaling: Scaling
     ridge: Floats
     """The penalty's curvature on each column's weights."""
+    lasso: Floats = field(default_factory=lambda: np.zeros(1))
+    """The L1 penalty on each column's weights. It is in a point's value, not in its gradient."""
     rounding: float = 1e-12
     """A relative change in the value that may be no more than rounding."""
 
@@ -44,6 +46,10 @@ class Objective:
     @property
     def size(self) -> int:
         return self.outputs * len(self.scaling.gain)
+
+    @cached_property
+    def has_l1(self) -> bool:
+        return bool(self.lasso.any())
 
     @cached_property
     def origin(self) -> Point:
@@ -106,6 +112,8 @@ class Objective:
             centred = np.column_stack([raw - np.outer(pull, self.scaling.centre), pull])
             penalty = self.ridge * weights
             value = loss + np.vdot(penalty, weights) / 2
+            if self.has_l1:
+                value += np.sum(self.lasso * np.abs(weights))
             return Point(weights, float(value), float(loss), centred * self.scaling.gain + penalty)
 
     def hessian(self, weights: Floats) -> Floats:
@@ -129,7 +137,8 @@ class Objective:
         # Curvature there alters no step, and makes the matrix invertible.
         typical = np.diag(hessian).reshape(self.shape).mean(axis=0)
         shift = np.kron(
-            np.full((classes, classes), 1 / classes), np.diag(typical * (self.ridge == 0))
+            np.full((classes, classes), 1 / classes),
+            np.diag(typical * (self.ridge + self.lasso == 0)),
         )
         result: Floats = hessian + shift + np.diag(np.tile(self.ridge, classes))
         return result

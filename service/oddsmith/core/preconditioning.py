@@ -71,7 +71,7 @@ class Preconditioner:
         self._order = objective.size if self._whole else objective.shape[1]
         self._rows = rows or _SAMPLE_ROWS_PER_WEIGHT * self._order
         self._due = 0 if rows else int(self._price())
-        self._metric = Metric(lambda slope: _level(_level(slope) / self._diagonal), BLIND_DOUBT)
+        self._metric = Metric(lambda slope: _level(_level(slope) / self.diagonal), BLIND_DOUBT)
 
     def __call__(self, iteration: int, point: Point) -> Metric:
         if self._order <= WIDEST_MATRIX and iteration >= self._due:
@@ -99,14 +99,14 @@ class Preconditioner:
                 break
         if self._whole:
             return Metric(lambda slope: curvature.solve(slope, noise), CURVED_DOUBT)
-        spread = np.sqrt(self._diagonal / self._diagonal.mean(axis=0))
+        spread = np.sqrt(self.diagonal / self.diagonal.mean(axis=0))
         return Metric(
             lambda slope: _level(curvature.solve(_level(slope) / spread, noise) / spread),
             CURVED_DOUBT,
         )
 
     @cached_property
-    def _diagonal(self) -> Floats:
+    def diagonal(self) -> Floats:
         """Each weight's curvature if the model knew only how common each class is, up to 1."""
         objective = self._objective
         if objective.loss is SQUARED:

@@ -46,6 +46,14 @@ class Scaling:
         """The penalty's curvature on our weights. It pins those that are out of the fit at 0."""
         return np.where(self.gain > 0, np.append(np.square(np.sqrt(l2) * self.stated_ratio), 0), 1)
 
+    def lasso(self, l1: float) -> Floats:
+        """The L1 penalty on our weights."""
+        return np.append(l1 * self.stated_ratio, 0)
+
+    def from_user(self, coefficients: Floats, intercepts: Floats) -> Floats:
+        weights = np.column_stack([coefficients, intercepts + coefficients @ self.centre])
+        return np.divide(weights, self.gain, out=np.zeros_like(weights), where=self.gain > 0)
+
     def to_user(self, weights: Floats) -> tuple[Floats, Floats]:
         """The coefficients (outputs, features) and intercepts (outputs,) on the raw columns."""
         scaled = weights * self.gain

@@ -5,7 +5,7 @@ A solver ends only when it can find no lower point: when to stop is its caller's
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -23,7 +23,7 @@ CURVED_DOUBT = 100.0
 BLIND_DOUBT = 1e4
 """How far an estimate of the gap may fall short: from an inexact Hessian, and from none."""
 
-_MEMORY = 10
+MEMORY = 10
 _SLOW = 60
 _FLOAT32_GAP = 1e-7
 _FLOAT32_ITERATIONS = 1_000
@@ -66,17 +66,15 @@ def lbfgs(
     tolerance: float = 0,
 ) -> Iterator[Step]:
     """Limited-memory BFGS. It works on `rough` until that seems solved, and then on `objective`."""
-    pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
     values: list[float] = []
     point = start
 
     def step_from(point: Point, metric: Metric) -> Step:
-        direction = -_two_loops(point.gradient, pairs, metric.solve)
+        direction = -two_loops(point.gradient, pairs, metric.solve)
         estimate = -float(np.vdot(point.gradient, direction)) / 2
-        # A slow fit's estimate cannot be trusted, but it is not done while it keeps gaining.
-        gained = values[len(values) * 2 // 3] - point.value if len(values) > _SLOW else 0
-        gained *= gained > objective.rounding * point.value
-        return Step(point, _gap(objective, point, max(estimate * metric.doubt, gained)), direction)
+        gap = max(estimate * metric.doubt, recent_gain(values, objective))
+        return Step(point, _gap(objective, point, gap), direction)
 
     for iteration in count():
         values.append(point.value)
@@ -102,9 +100,15 @@ def lbfgs(
             return
 
 
-def _two_loops(
+def recent_gain(values: list[float], objective: Objective) -> float:
+    """A slow fit's estimate of the gap cannot be trusted, but it is not done while it gains."""
+    gained = values[len(values) * 2 // 3] - values[-1] if len(values) > _SLOW else 0
+    return gained if gained > objective.rounding * values[-1] else 0
+
+
+def two_loops(
     gradient: Floats,
-    pairs: deque[tuple[Floats, Floats, float]],
+    pairs: Sequence[tuple[Floats, Floats, float]],
     solve: Callable[[Floats], Floats],
 ) -> Floats:
     """The estimated inverse Hessian times the gradient (Nocedal and Wright, algorithm 7.4)."""

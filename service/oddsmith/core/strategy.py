@@ -8,6 +8,8 @@ from typing import Literal
 
 import numpy as np
 
+from oddsmith.core.arrays import Floats
+from oddsmith.core.lasso import orthant_lbfgs, proximal_newton, proximal_steps
 from oddsmith.core.least_squares import least_squares
 from oddsmith.core.losses import SQUARED
 from oddsmith.core.objective import Objective, Point
@@ -46,7 +48,8 @@ class Plan:
     max_iterations: int
 
 
-def plan(objective: Objective, extent: Extent, method: Method) -> Plan:
+def plan(objective: Objective, extent: Extent, method: Method, warm: Floats | None = None) -> Plan:
+    """`warm` is the optimum of a like problem, to start from."""
     is_descent = method.solver == "gd" or method.learning_rate is not None
     tolerance = method.tolerance
     if tolerance is None and objective.size > FEW_WEIGHTS:
@@ -58,7 +61,12 @@ def plan(objective: Objective, extent: Extent, method: Method) -> Plan:
     if method.init == "ones":
         ones = objective.at(objective.scaling.from_stated(np.ones(objective.shape)))
     solver: Solver
-    if is_descent:
+    if objective.has_l1:
+        start = ones or objective.origin if warm is None else objective.at(warm)
+        solver, steps = _with_l1(objective, start, extent, method)
+    elif warm is not None and not is_descent and objective.loss is not SQUARED:
+        solver, steps = _from_near(objective, objective.at(warm), extent)
+    elif is_descent:
         start = ones or objective.origin
         solver, steps = "gd", gradient_descent(objective, start, method.learning_rate)
     elif (
@@ -73,6 +81,28 @@ def plan(objective: Objective, extent: Extent, method: Method) -> Plan:
         solver, steps = _curved(objective, ones, extent, method, tolerance)
     limit = method.max_iterations or _ENOUGH_ITERATIONS[solver]
     return Plan(solver, steps if tolerance else _endless(steps), tolerance, limit)
+
+
+def _with_l1(
+    objective: Objective, start: Point, extent: Extent, method: Method
+) -> tuple[Solver, Iterator[Step]]:
+    if method.learning_rate is not None:
+        return "gd", proximal_steps(objective, start, method.learning_rate)
+    if method.solver == "gd":
+        return "gd", orthant_lbfgs(objective, start, None)
+    if objective.loss.convex and start.weights.any() and start.value > objective.value_at_zero:
+        solver, steps = _with_l1(objective, objective.origin, extent, method)
+        return solver, _counted_from(start, steps)
+    suits_newton = objective.size <= FEW_WEIGHTS and objective.loss.convex
+    if method.solver == "newton" or (method.solver == "auto" and suits_newton):
+        return "newton", proximal_newton(objective, start)
+    return "lbfgs", orthant_lbfgs(objective, start, Preconditioner(objective, extent).diagonal)
+
+
+def _from_near(objective: Objective, start: Point, extent: Extent) -> tuple[Solver, Iterator[Step]]:
+    """Near the optimum of a small problem, one Hessian serves for all the steps."""
+    rows = _SAMPLE_ROWS_PER_WEIGHT // 2 * objective.size if objective.size <= FEW_WEIGHTS else None
+    return "lbfgs", lbfgs(objective, start, Preconditioner(objective, extent, rows))
 
 
 def _curved(

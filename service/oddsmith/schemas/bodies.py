@@ -93,7 +93,7 @@ class AliasList(Reply):
 class Progress(Reply):
     """How far a training has come."""
 
-    stage: str = Field(description="`reading`, `fitting` or `evaluating`.")
+    stage: str = Field(description="`reading`, `tuning`, `fitting`, `evaluating` or `validating`.")
     iteration: int | None = None
     loss: float | None = None
 

@@ -5,10 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from oddsmith.limits import MAX_DEGREE, MAX_ITERATIONS
+from oddsmith.limits import MAX_DEGREE, MAX_FOLDS, MAX_ITERATIONS
 from oddsmith.schemas.names import AliasName
 
 Task = Literal["classification", "regression"]
+
+TWO_CLASS_OPTIONS = "threshold", "positive_class", "false_positive_cost", "false_negative_cost"
 
 _NOT_FILE_ENCODINGS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7"}
 _DELIMITER_NAMES = {
@@ -33,6 +35,8 @@ def _listed(value: Any) -> Any:
 
 Text = Annotated[str, BeforeValidator(_spelt)]
 Texts = Annotated[list[Text], BeforeValidator(_listed)]
+Penalty = Annotated[float, Field(ge=0, le=1e100)] | Literal["auto"]
+Price = Annotated[float, Field(ge=1e-30, le=1e30)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -91,7 +95,7 @@ class ReadOptions(BaseModel):
 
 
 class TrainOptions(ReadOptions):
-    """What to fit. The objective is `weighted mean loss + l2/2 * |w|^2`."""
+    """What to fit. The objective is `weighted mean loss + l2/2 * |w|^2 + l1 * |w|_1`."""
 
     label: Text | None = Field(
         None, description="The label's column: a name, a position from 1, or `last`. Default: 1."
@@ -124,15 +128,22 @@ class TrainOptions(ReadOptions):
         description="Penalise, and take fixed steps, on columns of unit variance. Default: true, "
         "but false for LIBSVM.",
     )
-    l2: float | None = Field(
-        None, ge=0, le=1e100, description="The ridge penalty. Default: 1/rows, or 0 for regression."
+    l2: Penalty | None = Field(
+        None,
+        description="The ridge penalty, or `auto` to choose it by cross-validation. Default: "
+        "1/rows, or 0 for regression or with `l1`.",
     )
+    l1: Penalty = Field(0.0, description="The lasso penalty, which sets weights to 0; or `auto`.")
     degree: int = Field(
         1, ge=1, le=MAX_DEGREE, description="Use all products of numeric columns up to this degree."
     )
     threshold: Probability | None = Field(
         None, description="Predict the positive class above this probability. Default: 0.5."
     )
+    false_positive_cost: Price | None = Field(
+        None, description="With `false_negative_cost`, sets the threshold that costs least."
+    )
+    false_negative_cost: Price | None = Field(None, description="The cost of missing a positive.")
     positive_class: Text | None = Field(
         None, description="Which of two classes is positive. Default: the last in sorted order."
     )
@@ -149,6 +160,15 @@ class TrainOptions(ReadOptions):
     test_fraction: float = Field(
         0, ge=0, lt=1, description="Hold out this share of the rows, shuffled and stratified."
     )
+    folds: int | None = Field(
+        None, ge=2, le=MAX_FOLDS, description="Cross-validate. The model is fitted to all rows."
+    )
+    group: Text | None = Field(
+        None, description="A column whose rows stay on one side of every split."
+    )
+    shuffle: bool = Field(
+        True, description="False holds out the last rows, or runs of rows, for data in time order."
+    )
     seed: int = Field(0, ge=0, lt=1 << 63, description="Seeds the choice of held-out rows.")
     alias: AliasName | None = Field(
         None, description="Point this alias at the model once it is ready."
@@ -159,11 +179,25 @@ class TrainOptions(ReadOptions):
         if self.learning_rate is not None and self.solver not in ("auto", "gd"):
             raise ValueError(f"`learning_rate` applies to `solver=gd`, not `solver={self.solver}`")
         if self.task == "regression":
-            for name in ("threshold", "positive_class", "class_weight"):
+            for name in (*TWO_CLASS_OPTIONS, "class_weight"):
                 if getattr(self, name) is not None:
                     raise ValueError(f"`{name}` does not apply to `task=regression`")
             if self.loss == "log":
                 raise ValueError("`loss=log` does not apply to `task=regression`")
+        return self
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if (self.false_positive_cost is None) != (self.false_negative_cost is None):
+            raise ValueError("`false_positive_cost` and `false_negative_cost` come together")
+        if self.false_positive_cost is not None and self.threshold is not None:
+            raise ValueError("`threshold` is what `false_positive_cost` sets")
+        if self.folds and self.test_fraction:
+            raise ValueError("`folds` and `test_fraction` are two ways to validate")
+        is_split = self.folds or self.test_fraction or "auto" in (self.l1, self.l2)
+        if not is_split and (self.group is not None or not self.shuffle):
+            name = "shuffle" if self.group is None else "group"
+            raise ValueError(f"`{name}` applies with `folds`, `test_fraction` or a tuned penalty")
         return self
 
 

@@ -10,7 +10,7 @@ from oddsmith.schemas.inference import Inference
 from oddsmith.schemas.options import Task
 
 Label = int | float | str
-Reason = Literal["label", "weight", "ignored", "identifier", "empty"]
+Reason = Literal["label", "weight", "group", "ignored", "identifier", "empty"]
 
 
 class Problem(Reply):
@@ -104,6 +104,27 @@ class Metrics(Reply):
     r2: float | None = None
 
 
+class Tuning(Reply):
+    """How a penalty was chosen. With `both`, `l1` and `l2` each took the value."""
+
+    penalty: Literal["l1", "l2", "both"]
+    values: list[float] = Field(description="Those tried, strongest first.")
+    losses: list[float] = Field(description="Each one's mean loss on the rows of other folds.")
+    standard_errors: list[float]
+    chosen: float
+    folds: int
+
+
+class Cost(Reply):
+    """The mean cost of a row's mistakes, at the model's threshold and at 0.5."""
+
+    false_positive_cost: float
+    false_negative_cost: float
+    per_row: float
+    per_row_at_default_threshold: float
+    rows: Literal["training", "validation"] = Field(description="Where it was measured.")
+
+
 class Evaluation(Metrics):
     """The reply of `/error-rate`."""
 
@@ -141,11 +162,13 @@ class ModelInfo(ModelSummary):
     threshold: float | None = None
     reading: Reading | None = None
     columns: list[Column] | None = Field(None, description="The inputs, in order.")
-    left_out: list[LeftOut] = []
+    left_out: list[LeftOut] = Field(default_factory=list)
     feature_names: list[str] | None = None
     coefficients: list[list[float]] | None = Field(None, description="In your own units.")
     intercepts: list[float] | None = None
     training: Training | None = None
-    validation: Metrics | None = Field(None, description="Measured on the held-out rows.")
+    validation: Metrics | None = Field(None, description="On held-out or out-of-fold rows.")
+    tuning: Tuning | None = None
+    cost: Cost | None = None
     inference: Inference | None = None
-    warnings: list[Notice] = []
+    warnings: list[Notice] = Field(default_factory=list)

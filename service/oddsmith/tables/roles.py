@@ -16,6 +16,7 @@ class Roles:
     heading: Heading
     label: int
     weight: int | None
+    group: int | None
     left_out: dict[int, Reason]
     categorical: frozenset[int]
 
@@ -32,9 +33,13 @@ class Roles:
         weight = None if options.weight is None else heading.column("weight", options.weight)
         parts: list[tuple[int, Reason]] = [(label, "label")]
         parts += [] if weight is None else [(weight, "weight")]
+        group = None if options.group is None else heading.column("group", options.group)
+        parts += [] if group is None else [(group, "group")]
         parts += [(column, "ignored") for column in heading.columns("ignore", options.ignore)]
         left_out: dict[int, Reason] = {}
         for column, part in parts:
+            if (left_out.get(column), part) == ("group", "ignored"):
+                continue  # It is no input either way.
             if column in left_out:
                 raise _clash(heading.names[column], left_out[column], part)
             left_out[column] = part
@@ -42,16 +47,16 @@ class Roles:
         for column in categorical & left_out.keys():
             if column != label or options.task == "regression":
                 raise _clash(heading.names[column], left_out[column], "categorical")
-        return cls(heading, label, weight, left_out, categorical)
+        return cls(heading, label, weight, group, left_out, categorical)
 
     @classmethod
     def _of_libsvm(cls, table: Table, options: TrainOptions) -> "Roles":
         usual = TrainOptions()
-        for name in "weight", "ignore", "categorical", "degree", "label":
+        for name in "weight", "group", "ignore", "categorical", "degree", "label":
             value = getattr(options, name)
             if value != getattr(usual, name) and (name, value) != ("label", "1"):
                 raise not_for_libsvm(name)
-        return cls(Heading(PlainNames(table.width, 0)), 0, None, {0: "label"}, frozenset())
+        return cls(Heading(PlainNames(table.width, 0)), 0, None, None, {0: "label"}, frozenset())
 
 
 def _clash(name: str, first: str, second: str) -> InvalidError:

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
 from oddsmith.core.dataset import Dataset, MemoryDataset, collect
-from oddsmith.errors import InvalidError
-from oddsmith.schemas.options import TrainOptions
+from oddsmith.errors import InvalidError, quote
+from oddsmith.schemas.options import TWO_CLASS_OPTIONS, TrainOptions
 from oddsmith.schemas.replies import Notice
 from oddsmith.tables.doubts import doubts_of_levels
-from oddsmith.tables.faults import two_classes_only
+from oddsmith.tables.faults import two_classes_only, where
 from oddsmith.tables.labels import find_classes, with_positive
 from oddsmith.tables.layout import Layout
-from oddsmith.tables.levels import Levels
+from oddsmith.tables.levels import MISSING, Levels
 from oddsmith.tables.numerals import Numerals
 from oddsmith.tables.roles import Roles
 from oddsmith.tables.rows import has_own_labels
@@ -36,15 +36,16 @@ class Records:
     y: NDArray[Any]
     weight: Floats
     rows: Ints
+    group: Ints | None = None
 
     def take(self, chosen: Mask) -> "Records | None":
         """None if no row is chosen."""
         if chosen.all() or not chosen.any():
             return self if chosen.any() else None
         words = tuple(Words(column.codes[chosen], column.levels) for column in self.words)
-        return Records(
-            self.numbers[chosen], words, self.y[chosen], self.weight[chosen], self.rows[chosen]
-        )
+        group = None if self.group is None else self.group[chosen]
+        labelled = self.y[chosen], self.weight[chosen], self.rows[chosen]
+        return Records(self.numbers[chosen], words, *labelled, group)
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,10 @@ def read_sheet(table: Table, options: TrainOptions) -> tuple[Sheet, Dataset[Reco
         )
     if layout.weight is not None and (survey.cells(layout.weight) == 0).all():
         raise InvalidError("bad_weight", "Every row has a `weight` of 0. Give some rows weight.")
-    data = MemoryDataset(survey.chunks).map(lambda chunk: _records(chunk, survey, layout, classes))
+    groups = None if roles.group is None else _groups(survey, roles.group, layout)
+    data = MemoryDataset(survey.chunks).map(
+        lambda chunk: _records(chunk, survey, layout, classes, groups)
+    )
     used = None
     if layout.sparse:
         used = UsedColumns.of(collect(data, lambda part: part.numbers), layout.width - 1)
@@ -102,6 +106,7 @@ def _typed_survey(
             numbers += extra
         needed = fixed if roles.weight is None else fixed | words
         read = sorted(words) + [roles.label] * is_class
+        read += [] if roles.group is None else [roles.group]
         survey = Survey.of(table, numbers, read, roles.label, needed)
         if survey.rows < 2:
             raise too_few_rows(table, survey.rows)
@@ -120,7 +125,7 @@ def _typed_survey(
 
 
 def _ordered(classes: Levels, options: TrainOptions) -> Levels:
-    for name in "threshold", "positive_class":
+    for name in TWO_CLASS_OPTIONS:
         if len(classes) > 2 and getattr(options, name) is not None:
             raise two_classes_only(f"`{name}`", len(classes))
     if len(classes) > 2 and options.loss == "squared":
@@ -128,8 +133,19 @@ def _ordered(classes: Levels, options: TrainOptions) -> Levels:
     return with_positive(classes, options.positive_class)
 
 
+def _groups(survey: Survey, column: int, layout: Layout) -> Levels:
+    cells, numerals = survey.spellings[column], survey.table.numerals
+    groups = Levels.of(cells, numerals)
+    if blanks := {cell for cell in cells if groups.find(cell, numerals) == MISSING}:
+        place, line = where(survey.table, survey.first_of(column, blanks)[0])
+        name = layout.names[column]
+        detail = f"{place} has no `group` in column {quote(name)}. Give every row one."
+        raise InvalidError("missing_group", detail, line, name)
+    return groups
+
+
 def _records(
-    chunk: Chunk, survey: Survey, layout: Layout, classes: Levels | None
+    chunk: Chunk, survey: Survey, layout: Layout, classes: Levels | None, groups: Levels | None
 ) -> Records | None:
     table, read = survey.table, survey.number_columns
     words = dict(zip(survey.word_columns, chunk.words, strict=True))
@@ -144,7 +160,8 @@ def _records(
     rows = np.arange(chunk.first_row, chunk.first_row + chunk.rows)
     categories = tuple(words[column] for column in layout.category_columns)
     numbers = select(chunk.numbers, read, layout.number_columns)
-    return Records(numbers, categories, y, weight, rows).take(weight > 0)
+    group = groups.codes(chunk.words[-1], table.numerals) if groups else None
+    return Records(numbers, categories, y, weight, rows, group).take(weight > 0)
 
 
 def select(numbers: Matrix, read: Sequence[int], wanted: Sequence[int]) -> Matrix:

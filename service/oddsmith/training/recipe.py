@@ -1,36 +1,66 @@
 """Training from start to end."""
 
+import functools
 import time
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
 from oddsmith import __version__
 from oddsmith.core.arrays import Floats
 from oddsmith.core.dataset import Block, Dataset, total
-from oddsmith.core.fit import Fit, Problem, fit
-from oddsmith.core.losses import LOGISTIC, SOFTMAX, SQUARED, SQUARED_SIGMOID
-from oddsmith.core.metrics import decide
+from oddsmith.core.fit import Fit, fit
+from oddsmith.core.metrics import ClassTally, decide
 from oddsmith.core.objective import margin_of
-from oddsmith.core.strategy import Method
-from oddsmith.errors import InvalidError, quote
-from oddsmith.limits import MAX_NEWTON_WEIGHTS, MAX_WEIGHTS
+from oddsmith.errors import InvalidError
 from oddsmith.model.evaluate import Tally, merge, tally
 from oddsmith.model.model import Model
 from oddsmith.schemas.notices import abridged
 from oddsmith.schemas.options import TrainOptions
-from oddsmith.schemas.replies import Metrics, ModelInfo, Training
-from oddsmith.tables.encoder import Encoder
+from oddsmith.schemas.replies import Metrics, ModelInfo, Training, Tuning
 from oddsmith.tables.sheet import Records, Sheet, read_sheet
 from oddsmith.tables.table import Table
+from oddsmith.training.costs import cost_of
 from oddsmith.training.diagnosis import diagnose
-from oddsmith.training.encoding import Design, encode, fit_encoder
-from oddsmith.training.split import hold_out
+from oddsmith.training.fitting import Prepared
+from oddsmith.training.split import Split, cross_splits, hold_out
+from oddsmith.training.trained import Trained
+from oddsmith.training.tuning import tune
 
 Progress = Callable[[str, int | None, float | None], None]
 """Told the stage and, while fitting, the iteration and the loss."""
+
+
+@dataclass(frozen=True)
+class _Learnt:
+    """The whole procedure, tuning included, on some rows."""
+
+    prepared: Prepared
+    tuning: Tuning | None
+    fit: Fit
+    encoded_at: float
+    fit_seconds: float
+
+    def model(self, **fields: Any) -> Model:
+        levels, options = self.prepared.sheet.classes, self.prepared.options
+        classes = list(levels.values) if levels else None
+        method = self.fit.method
+        used = {"max_iterations": method.max_iterations, "tolerance": method.tolerance}
+        record = ModelInfo(
+            task=options.task,
+            options=options.model_dump() | used,
+            service_version=__version__,
+            classes=classes,
+            positive_class=classes[1] if classes and len(classes) == 2 else None,
+            threshold=options.threshold,
+            tuning=self.tuning,
+            **fields,
+        )
+        weights = np.ascontiguousarray(self.fit.coefficients), self.fit.intercepts
+        return Model(record, self.prepared.encoder, *weights)
 
 
 def train(
@@ -43,124 +73,84 @@ def train(
     progress: Progress = lambda stage, iteration, loss: None,
 ) -> Model:
     began = time.perf_counter()
+    identity = {"id": model_id, "created_at": created_at, "data_sha256": data_sha256}
     progress("reading", None, None)
     sheet, records = read_sheet(table, options)
     held_out = None
+    splits: Iterable[Split] = ()
     if options.test_fraction:
-        records, held_out = hold_out(
-            records, options.test_fraction, options.seed, bool(sheet.classes)
-        )
-    totals = _class_totals(sheet, records)
-    options = _resolved(options, sheet, float(totals.sum()))
-    design = Design(options.degree, bool(options.standardize), options.intercept, bool(options.l2))
-    encoder = fit_encoder(sheet, records, design)
-    problem = _problem(sheet, encoder, options)
-    data = records.map(lambda part: encode(encoder, part, sheet.numerals))
-    del records
-    encoded = time.perf_counter()
-
-    method = Method(
-        options.solver,
-        options.learning_rate,
-        options.max_iterations,
-        options.tolerance,
-        options.init,
-    )
-    weighted = _balanced(data, totals) if options.class_weight else data
-    result = fit(weighted, problem, method, lambda at, loss: progress("fitting", at, loss))
-    seconds = encoded - began, time.perf_counter() - encoded
+        records, held_out = hold_out(records, options)
+    elif options.folds:
+        splits = cross_splits(records, options, options.folds, f"`folds={options.folds}`")
+    learnt = _learn(sheet, records, options, progress)
 
     progress("evaluating", None, None)
-    classes = list(sheet.classes.values) if sheet.classes else None
-    used = {"max_iterations": result.method.max_iterations, "tolerance": result.method.tolerance}
-    record = ModelInfo(
-        id=model_id,
-        created_at=created_at,
-        task=options.task,
-        options=options.model_dump() | used,
-        data_sha256=data_sha256,
-        service_version=__version__,
-        classes=classes,
-        positive_class=classes[1] if classes and len(classes) == 2 else None,
-        threshold=options.threshold,
-        training=_summary(result, data, options, *seconds),
-        warnings=abridged([*diagnose(result, encoder, options), *sheet.notices]),
+    model = learnt.model(training=_summary(learnt, began), **identity)
+    tallies = [] if held_out is None else [_measure(model, learnt.prepared.encoded(held_out))]
+    for kept, held_out in splits:
+        # Each fold tunes for itself, so no row is judged by a penalty that it helped to choose.
+        fold = _learn(sheet, kept, options, lambda *_: progress("validating", None, None))
+        tallies.append(_measure(fold.model(**identity), fold.prepared.encoded(held_out)))
+    prepared = learnt.prepared
+    return _described(
+        Trained(
+            model,
+            prepared.options,
+            sheet,
+            records,
+            prepared.data,
+            prepared.class_factors,
+            prepared.problem,
+            learnt.fit,
+            functools.reduce(merge, tallies) if tallies else None,
+        )
     )
-    model = Model(record, encoder, np.ascontiguousarray(result.coefficients), result.intercepts)
-    if held_out is None:
-        return model
-    validation = _validation(model, sheet, held_out)
-    return replace(model, record=record.model_copy(update={"validation": validation}))
 
 
-def _class_totals(sheet: Sheet, data: Dataset[Records]) -> Floats:
-    """The weight of each class, or for regression that of all rows."""
-    if not sheet.classes:
-        return total(data, lambda part: part.weight.sum(keepdims=True))
-    classes = sheet.classes.values
-    totals = total(data, lambda part: np.bincount(part.y, part.weight, len(classes)))
-    if not totals.all():
-        raise InvalidError(
-            "bad_weight",
-            f"Every row of class {quote(classes[totals.argmin()])} has a `weight` of 0. Give the "
-            "class some weight, or remove its rows.",
-        )
-    return totals
+def _learn(
+    sheet: Sheet, records: Dataset[Records], options: TrainOptions, progress: Progress
+) -> _Learnt:
+    prepared, tuning = Prepared.of(sheet, records, options), None
+    encoded_at = time.perf_counter()
+    if "auto" in (options.l1, options.l2):
+        prepared, tuning = tune(prepared, records, options, lambda: progress("tuning", None, None))
+    result = fit(
+        prepared.weighted(prepared.data),
+        prepared.problem,
+        prepared.method,
+        lambda iteration, loss: progress("fitting", iteration, loss),
+    )
+    return _Learnt(prepared, tuning, result, encoded_at, time.perf_counter() - encoded_at)
 
 
-def _resolved(options: TrainOptions, sheet: Sheet, total_weight: float) -> TrainOptions:
-    """The options with those defaults filled in that depend on others, or on the data."""
-    classes = sheet.classes.values if sheet.classes else ()
-    defaults = {
-        "loss": "log" if classes else "squared",
-        "standardize": not sheet.layout.sparse,
-        "l2": 1 / total_weight if classes else 0.0,
-        "threshold": 0.5 if len(classes) == 2 else None,
-        "positive_class": str(classes[1]) if len(classes) == 2 else None,
-    }
-    update = {name: value for name, value in defaults.items() if getattr(options, name) is None}
-    return options.model_copy(update=update | ({"solver": "gd"} if options.learning_rate else {}))
+def _described(trained: Trained) -> Model:
+    """The model with all that is said of it."""
+    model, options = trained.model, trained.options
+    said: dict[str, Any] = {}
+    if trained.validation:
+        said["validation"] = Metrics(classes=model.record.classes, **trained.validation.metrics())
+    if options.false_positive_cost and options.false_negative_cost:
+        measured = trained.validation or trained.training
+        assert isinstance(measured, ClassTally)
+        costs = options.false_positive_cost, options.false_negative_cost
+        said["cost"] = cost_of(measured, *costs, "validation" if trained.validation else "training")
+    said["warnings"] = abridged(
+        [*diagnose(trained.fit, model.encoder, options), *trained.sheet.notices]
+    )
+    return replace(model, record=model.record.model_copy(update=said))
 
 
-def _problem(sheet: Sheet, encoder: Encoder, options: TrainOptions) -> Problem:
-    outputs, loss = 1, SQUARED
-    if sheet.classes and len(sheet.classes) > 2:
-        outputs, loss = len(sheet.classes), SOFTMAX
-    elif sheet.classes:
-        loss = LOGISTIC if options.loss == "log" else SQUARED_SIGMOID
-    weights = outputs * encoder.full_width
-    if weights > MAX_WEIGHTS:
-        raise InvalidError(
-            "too_many_weights",
-            f"The model would have {weights:,} weights, and the limit is {MAX_WEIGHTS:,}. Use "
-            "fewer columns or classes.",
-        )
-    if options.solver == "newton" and outputs * encoder.width > MAX_NEWTON_WEIGHTS:
-        raise InvalidError(
-            "too_many_weights",
-            f"`solver=newton` takes up to {MAX_NEWTON_WEIGHTS:,} weights, and this model has "
-            f"{weights:,}. Use `solver=auto`.",
-        )
-    standardized = encoder.is_numeric & bool(options.standardize)
-    return Problem(loss, outputs, standardized, options.l2 or 0.0, options.intercept)
+def _summary(learnt: _Learnt, began: float) -> Training:
+    result, options = learnt.fit, learnt.prepared.options
+    weights, threshold = (result.coefficients, result.intercepts), options.threshold
 
-
-def _balanced(data: Dataset[Block], totals: Floats) -> Dataset[Block]:
-    factors = totals.mean() / totals
-    return data.map(lambda block: replace(block, weight=block.weight * factors[block.y]))
-
-
-def _summary(
-    result: Fit, data: Dataset[Block], options: TrainOptions, reading: float, fitting: float
-) -> Training:
     def sums(block: Block) -> Floats:
         if options.task == "regression":
             return np.array([len(block.y), 0, 1])
-        margin = margin_of(block.x, result.coefficients, result.intercepts)
-        wrong = decide(margin, options.threshold) != block.y
-        return np.array([len(block.y), block.weight[wrong].sum(), block.weight.sum()])
+        wrong = decide(margin_of(block.x, *weights), threshold) != block.y
+        return np.array([len(block.y), block.weight @ wrong, block.weight.sum()])
 
-    rows, errors, weight = total(data, sums)
+    rows, errors, weight = total(learnt.prepared.data, sums)
     return Training(
         rows=int(rows),
         solver=result.solver,
@@ -171,14 +161,17 @@ def _summary(
         loss_history=list(result.history.values()),
         loss_history_iterations=list(result.history),
         error_rate=None if options.task == "regression" else errors / weight,
-        read_seconds=reading,
-        fit_seconds=fitting,
+        read_seconds=learnt.encoded_at - began,
+        fit_seconds=learnt.fit_seconds,
     )
 
 
-def _validation(model: Model, sheet: Sheet, held_out: Dataset[Records]) -> Metrics:
-    def measure(part: Records) -> Tally:
-        margin = model.margin(encode(model.encoder, part, sheet.numerals).x)
-        return tally(model, margin, part.y, part.weight, model.record.threshold)
+def _measure(model: Model, held_out: Dataset[Block]) -> Tally:
+    def measure(block: Block) -> Tally:
+        margin = model.margin(block.x)
+        if not np.isfinite(margin).all():
+            detail = "A held-out row has values so large that no float holds its score. Remove it."
+            raise InvalidError("out_of_range", detail)
+        return tally(model, margin, block.y, block.weight, model.record.threshold)
 
-    return Metrics(classes=model.record.classes, **held_out.reduce(measure, merge).metrics())
+    return held_out.reduce(measure, merge)

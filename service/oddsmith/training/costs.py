@@ -1,0 +1,33 @@
+"""The threshold that the costs of the two mistakes call for, and what it saves."""
+
+from typing import Literal
+
+from oddsmith.core.arrays import Floats
+from oddsmith.core.metrics import ClassTally
+from oddsmith.schemas.options import TrainOptions
+from oddsmith.schemas.replies import Cost
+
+
+def cheapest_threshold(options: TrainOptions, class_factors: Floats | None) -> float:
+    """Class weights multiply the odds by their ratio, so they move the threshold alike."""
+    if options.false_positive_cost is None or options.false_negative_cost is None:
+        return 0.5
+    odds = options.false_positive_cost / options.false_negative_cost
+    odds *= 1 if class_factors is None else float(class_factors[1] / class_factors[0])
+    return odds / (1 + odds)
+
+
+def cost_of(
+    tally: ClassTally, positive: float, negative: float, rows: Literal["training", "validation"]
+) -> Cost:
+    """From the costs of a false positive and a false negative."""
+    score, inside, outside = tally.rankings[0].table()
+    weight = tally.confusion.sum()
+    at_half = positive * outside[score > 0].sum() + negative * inside[score <= 0].sum()
+    return Cost(
+        false_positive_cost=positive,
+        false_negative_cost=negative,
+        per_row=(positive * tally.confusion[0, 1] + negative * tally.confusion[1, 0]) / weight,
+        per_row_at_default_threshold=at_half / weight,
+        rows=rows,
+    )

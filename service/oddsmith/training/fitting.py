@@ -1,0 +1,121 @@
+"""Some of a sheet's rows made ready to fit. All that is learnt comes from these rows alone."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats
+from oddsmith.core.dataset import Block, Dataset, total
+from oddsmith.core.fit import Problem
+from oddsmith.core.losses import LOGISTIC, SOFTMAX, SQUARED, SQUARED_SIGMOID
+from oddsmith.core.strategy import Method
+from oddsmith.errors import InvalidError, quote
+from oddsmith.limits import MAX_NEWTON_WEIGHTS, MAX_WEIGHTS
+from oddsmith.schemas.options import TrainOptions
+from oddsmith.tables.encoder import Encoder
+from oddsmith.tables.sheet import Records, Sheet
+from oddsmith.training.costs import cheapest_threshold
+from oddsmith.training.encoding import Design, encode, fit_encoder
+
+
+@dataclass(frozen=True)
+class Prepared:
+    sheet: Sheet
+    options: TrainOptions
+    """With the defaults that depend on the rows filled in. A penalty may still be `auto`."""
+    encoder: Encoder
+    data: Dataset[Block]
+    """Weighted by the rows' frequencies alone."""
+    class_factors: Floats | None
+    problem: Problem
+
+    @classmethod
+    def of(cls, sheet: Sheet, records: Dataset[Records], options: TrainOptions) -> "Prepared":
+        totals = _class_totals(sheet, records)
+        factors = totals.mean() / totals if options.class_weight else None
+        options = _resolved(options, sheet, float(totals.sum()), factors)
+        penalised = bool(options.l2 or options.l1)
+        design = Design(options.degree, bool(options.standardize), options.intercept, penalised)
+        encoder = fit_encoder(sheet, records, design)
+        problem = _problem(sheet, encoder, options)
+        data = records.map(lambda part: encode(encoder, part, sheet.numerals))
+        return cls(sheet, options, encoder, data, factors, problem)
+
+    @property
+    def method(self) -> Method:
+        given = self.options
+        return Method(
+            given.solver, given.learning_rate, given.max_iterations, given.tolerance, given.init
+        )
+
+    def encoded(self, records: Dataset[Records]) -> Dataset[Block]:
+        """Other rows of the sheet."""
+        encoder, numerals = self.encoder, self.sheet.numerals
+        return records.map(lambda part: encode(encoder, part, numerals))
+
+    def weighted(self, data: Dataset[Block]) -> Dataset[Block]:
+        """As the loss weighs them."""
+        if (factors := self.class_factors) is None:
+            return data
+        return data.map(lambda block: replace(block, weight=block.weight * factors[block.y]))
+
+    def penalised(self, l2: float, l1: float) -> "Prepared":
+        options = self.options.model_copy(update={"l2": l2, "l1": l1})
+        return replace(self, options=options, problem=replace(self.problem, l2=l2, l1=l1))
+
+
+def _class_totals(sheet: Sheet, data: Dataset[Records]) -> Floats:
+    """The weight of each class, or for regression that of all rows."""
+    if not sheet.classes:
+        return total(data, lambda part: part.weight.sum(keepdims=True))
+    classes = sheet.classes.values
+    totals = total(data, lambda part: np.bincount(part.y, part.weight, len(classes)))
+    if not totals.all():
+        raise InvalidError(
+            "bad_weight",
+            f"Every row of class {quote(classes[totals.argmin()])} has a `weight` of 0. Give the "
+            "class some weight, or remove its rows.",
+        )
+    return totals
+
+
+def _resolved(
+    options: TrainOptions, sheet: Sheet, total_weight: float, class_factors: Floats | None
+) -> TrainOptions:
+    """The options with those defaults filled in that depend on others, or on the data."""
+    classes = sheet.classes.values if sheet.classes else ()
+    defaults = {
+        "loss": "log" if classes else "squared",
+        "standardize": not sheet.layout.sparse,
+        "l2": 1 / total_weight if classes and not options.l1 else 0.0,
+        "threshold": cheapest_threshold(options, class_factors) if len(classes) == 2 else None,
+        "positive_class": str(classes[1]) if len(classes) == 2 else None,
+    }
+    update = {name: value for name, value in defaults.items() if getattr(options, name) is None}
+    return options.model_copy(update=update | ({"solver": "gd"} if options.learning_rate else {}))
+
+
+def _problem(sheet: Sheet, encoder: Encoder, options: TrainOptions) -> Problem:
+    outputs, loss = 1, SQUARED
+    if sheet.classes and len(sheet.classes) > 2:
+        outputs, loss = len(sheet.classes), SOFTMAX
+    elif sheet.classes:
+        loss = LOGISTIC if options.loss == "log" else SQUARED_SIGMOID
+    weights = outputs * encoder.full_width
+    if weights > MAX_WEIGHTS:
+        raise InvalidError(
+            "too_many_weights",
+            f"The model would have {weights:,} weights, and the limit is {MAX_WEIGHTS:,}. Use "
+            "fewer columns or classes.",
+        )
+    if options.solver == "newton" and outputs * encoder.width > MAX_NEWTON_WEIGHTS:
+        raise InvalidError(
+            "too_many_weights",
+            f"`solver=newton` takes up to {MAX_NEWTON_WEIGHTS:,} weights, and this model has "
+            f"{weights:,}. Use `solver=auto`.",
+        )
+    standardized = encoder.is_numeric & bool(options.standardize)
+    l2, l1 = (
+        0.0 if value in (None, "auto") else float(value or 0) for value in (options.l2, options.l1)
+    )
+    return Problem(loss, outputs, standardized, l2, options.intercept, l1)
