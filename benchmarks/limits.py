@@ -187,7 +187,10 @@ TRIALS = {
     ),
     "queue": ("queue_full", lambda: full_queue),
     "job time": ("out_of_time", lambda: post(ENDLESS, SMALL * 20_000)),
-    "job memory": ("out_of_memory", lambda: post("/train?degree=2", table(20_000, 100))),
+    "job memory": (
+        "out_of_memory",
+        lambda: post("/train?degree=2&solver=newton", table(2_000, 86)),
+    ),
     "idle upload": ("upload_stalled", lambda: unfinished(MIB)),
 }
 # These limits are lowered, or reaching them would take longer than the cap.
@@ -195,7 +198,7 @@ LOWERED = {
     "upload, chunked": {"ODDSMITH_MAX_UPLOAD_BYTES": "256MiB"},
     "upload, unpacked": {"ODDSMITH_MAX_UPLOAD_BYTES": "256MiB"},
     "job time": {"ODDSMITH_JOB_SECONDS": "2"},
-    "job memory": {"ODDSMITH_MEMORY_BYTES": "500MB"},
+    "job memory": {"ODDSMITH_MEMORY_BYTES": "100MB"},
     "idle upload": {"ODDSMITH_IDLE_UPLOAD_SECONDS": "2"},
 }
 

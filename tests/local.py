@@ -28,11 +28,16 @@ def _table(data, labels, options, known=None):
         yield open_table(Packed(path, 1 << 30), options, known)
 
 
-def trained(data, labels=None, **options):
+def trained(data, labels=None, engine=None, **options):
     options = TrainOptions(**options)
     with _table(data, labels, options) as table:
         return train(
-            table, options, model_id="0" * 32, created_at=datetime.now(UTC), data_sha256=""
+            table,
+            options,
+            model_id="0" * 32,
+            created_at=datetime.now(UTC),
+            data_sha256="",
+            engine=engine,
         )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.speed import files, fits, growth, serving, tuning
+from benchmarks.speed import files, fits, growth, serving, spilling, tuning
 
 PARTS = {
     "fits": fits.run,
@@ -16,6 +16,7 @@ PARTS = {
     "serving": serving.run,
     "growth": growth.run,
     "tuning": tuning.run,
+    "spilling": spilling.run,
 }
 
 

@@ -46,12 +46,17 @@ def test_a_job_is_stopped_at_its_time_limit(tight):
 
 
 def test_a_job_past_its_memory_fails_alone(tmp_path):
-    # 1,770 terms of 40,000 rows are over 500 MB.
-    rows = "".join(f"{n % 2} {n % 7} {n % 11} {n % 13}\n" for n in range(40_000))
+    # Rows can go to disk, but Newton's matrices for 3,827 terms cannot, and each is 117 MB.
+    rows = "".join(f"{n % 2} {' '.join(str(n % k) for k in range(3, 89))}\n" for n in range(2000))
     with serve(tmp_path, ODDSMITH_MEMORY_BYTES="100MB") as server:
         client = server.client
-        greedy, modest = submit(client, "/train?degree=20", rows), submit(client, body=rows)
-        detail = problem(client.post("/train?degree=20", content=rows), 413, "out_of_memory")
+        greedy, modest = (
+            submit(client, "/train?degree=2&solver=newton", rows),
+            submit(client, body=rows),
+        )
+        detail = problem(
+            client.post("/train?degree=2&solver=newton", content=rows), 413, "out_of_memory"
+        )
         assert "ODDSMITH_MEMORY_BYTES" in detail
         assert ended(client, greedy)["error"]["status"] == 413
         assert ended(client, modest)["status"] == "ready"

@@ -4,7 +4,7 @@ import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +64,22 @@ class MemoryDataset(Generic[Part_co]):
         return MemoryDataset[Any](kept)
 
 
+class Engine(Protocol):
+    """Where a training keeps its data."""
+
+    @property
+    def name(self) -> Literal["memory", "disk", "dask"]: ...
+
+    def keep(self, parts: Iterable[Result]) -> Dataset[Result]: ...
+
+
+class MemoryEngine:
+    name: Literal["memory"] = "memory"
+
+    def keep(self, parts: Iterable[Result]) -> Dataset[Result]:
+        return MemoryDataset[Any](list(parts))
+
+
 def total(data: Dataset[Part_co], function: Callable[[Part_co], Any]) -> Floats:
     """The sum of each part's array."""
     return np.asarray(data.reduce(function, operator.add))
@@ -87,8 +103,13 @@ def uniform(rows: Ints, seed: int) -> Floats:
     return np.asarray((state >> np.uint64(11)) * 2.0**-53)
 
 
-def sample(data: Dataset[Block], rate: Callable[[Block], Floats]) -> Dataset[Block]:
-    """Keep each row with the chance that `rate` gives it, weighted up so that sums stay fair."""
+def sample(
+    data: Dataset[Block], rate: Callable[[Block], Floats], is_small: bool = True
+) -> Dataset[Block]:
+    """Keep each row with the chance that `rate` gives it, weighted up so that sums stay fair.
+
+    A small sample is gathered in this process, and a large one stays where the data is.
+    """
 
     def draw(block: Block) -> Block:
         chance = rate(block)
@@ -96,7 +117,9 @@ def sample(data: Dataset[Block], rate: Callable[[Block], Floats]) -> Dataset[Blo
         kept = block.take(chosen)
         return Block(kept.x, kept.y, kept.weight / chance[chosen], kept.rows)
 
-    return MemoryDataset(list(pack(collect(data, draw))))
+    if is_small:
+        return MemoryDataset[Any](list(pack(collect(data, draw))))
+    return data.map(lambda block: kept if len((kept := draw(block)).y) else None)
 
 
 def pack(blocks: Iterable[Block]) -> Iterator[Block]:

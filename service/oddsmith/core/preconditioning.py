@@ -15,6 +15,7 @@ from oddsmith.core.solvers import BLIND_DOUBT, CURVED_DOUBT, FEW_WEIGHTS, Metric
 WIDEST_MATRIX = 2_000
 
 _SAMPLE_ROWS_PER_WEIGHT = 30
+_GATHERED_ENTRIES = 1 << 21
 # Rough costs of one multiplication, against one in a pass over dense data.
 _SPARSE_PASS, _DENSE_PRODUCT, _SPARSE_PRODUCT, _EIGENVECTORS = 8, 0.15, 20, 1
 
@@ -52,9 +53,13 @@ def on_a_sample(objective: Objective, extent: Extent, rows: int) -> Objective:
     if 2 * rows > extent.rows:
         return objective
     rates = np.minimum(1, rows / len(extent.class_rows) / np.maximum(extent.class_rows, 1))
-    if objective.loss is SQUARED:
-        return objective.on(sample(objective.data, lambda block: np.full(len(block.y), rates[0])))
-    return objective.on(sample(objective.data, lambda block: rates[block.y]))
+    is_small = rows * (extent.entries / extent.rows + 3) <= _GATHERED_ENTRIES
+    is_classes = objective.loss is not SQUARED
+
+    def rate(block: Block) -> Floats:
+        return rates[block.y] if is_classes else np.full(len(block.y), rates[0])
+
+    return objective.on(sample(objective.data, rate, is_small))
 
 
 class Preconditioner:

@@ -147,7 +147,9 @@ def _from_a_sample(objective: Objective, first: Step, extent: Extent) -> Iterato
 
     def all_steps() -> Iterator[Step]:
         yield first
-        yield from lbfgs(objective, warm, Preconditioner(objective, extent, extent.rows // 8))
+        yield from lbfgs(
+            objective, warm, Preconditioner(objective, extent, min(extent.rows // 8, 20 * rows))
+        )
 
     return all_steps()
 

@@ -1,11 +1,14 @@
 """How much memory this process may really use, and how much a process holds."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from oddsmith.jobs.cgroups import MEMBERSHIP, ROOT, groups
+
+_SHARE_FOR_ROWS = 0.7
 
 
 def usable_memory(cgroups: Path = ROOT, membership: Path = MEMBERSHIP) -> int:
@@ -25,3 +28,10 @@ def resident(process: psutil.Process) -> int:
     except psutil.Error:
         return 0
     return int(memory.rss - getattr(memory, "shared", 0))
+
+
+def room_within(budget: int) -> Callable[[], bool]:
+    """Whether this process may keep more rows. The rest of the budget is for the work on them."""
+    process = psutil.Process()
+    most = resident(process) + _SHARE_FOR_ROWS * budget
+    return lambda: resident(process) < most

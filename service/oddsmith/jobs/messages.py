@@ -68,6 +68,8 @@ class Train(Task[Built]):
     data_sha256: str
     model_id: str
     output: Path
+    memory_bytes: int = 1 << 62
+    """Its rows go to disk when they would take it past this."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,14 @@ class Predict(Task[Predicted]):
 @dataclass(frozen=True)
 class Evaluate(Task[Evaluated]):
     data: Submission
+    page_scratch: Path | None = None
+    """For a report in place of JSON: a folder that drawing may write to."""
+
+
+@dataclass(frozen=True)
+class Report(Task[bytes]):
+    model_id: str
+    scratch: Path
 
 
 @dataclass(frozen=True)

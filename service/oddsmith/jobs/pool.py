@@ -8,7 +8,7 @@ from enum import Enum, auto
 from oddsmith.errors import InvalidError, TooLargeError, WorkerError
 from oddsmith.jobs.messages import Done, Failed, Result, Started, Task
 from oddsmith.jobs.process import Worker
-from oddsmith.limits import MAX_ATTEMPTS
+from oddsmith.limits import MAX_ATTEMPTS, WORKING_BYTES
 from oddsmith.schemas.bodies import Progress
 from oddsmith.store.interface import Store
 
@@ -47,7 +47,7 @@ class Pool:
 
     def __init__(self, store: Store, budget: Budget) -> None:
         self._store = store
-        self._budget = budget
+        self.budget = budget
         self._slots = {lane: asyncio.Semaphore(tasks) for lane, tasks in _TASKS_AT_ONCE.items()}
         self._workers: set[Worker] = set()
         self._idle: list[Worker] = []
@@ -92,16 +92,18 @@ class Pool:
         except (EOFError, ConnectionError):
             status = await self._replace(worker)
             if worker.overran:
-                return Failed(_out_of_memory(self._budget))
+                return Failed(_out_of_memory(self.budget))
             return _Died(status, started is not None)
         except TimeoutError:
             await self._replace(worker)
-            return Failed(_out_of_time(self._budget))
+            return Failed(_out_of_time(self.budget))
         except BaseException:
             await self._replace(worker)
             raise
         left_over = worker.resident - started.overhead
-        if worker.overran or left_over > _MOST_LEFT_OVER * self._budget.memory_bytes:
+        if worker.overran or left_over > _MOST_LEFT_OVER * (
+            WORKING_BYTES + self.budget.memory_bytes
+        ):
             await self._replace(worker)
         else:
             self._idle.append(worker)
@@ -110,9 +112,9 @@ class Pool:
     async def _outcome(
         self, worker: Worker, started: Started, hear: Callable[[Progress], None]
     ) -> Done[Result] | Failed:
-        worker.watch(started.overhead + self._budget.memory_bytes)
+        worker.watch(started.overhead + WORKING_BYTES + self.budget.memory_bytes)
         try:
-            async with asyncio.timeout(self._budget.seconds):
+            async with asyncio.timeout(self.budget.seconds):
                 while isinstance(message := await worker.receive(), Progress):
                     hear(message)
         finally:
@@ -148,7 +150,7 @@ def _out_of_memory(budget: Budget) -> TooLargeError:
     return TooLargeError(
         "out_of_memory",
         f"The work needs more than one job's {budget.memory_bytes:,} bytes of memory. Send fewer "
-        "rows or columns, use a lower `degree`, or raise ODDSMITH_MEMORY_BYTES.",
+        "columns or classes, use a lower `degree`, or raise ODDSMITH_MEMORY_BYTES.",
     )
 
 

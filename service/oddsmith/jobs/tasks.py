@@ -1,6 +1,6 @@
 """What a worker does for each kind of task. Only workers import this, and with it PyArrow."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Generic, cast
@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from oddsmith.jobs.json_rows import JsonRequest, Options, looks_like_json, read_json_rows
+from oddsmith.jobs.memory import room_within
 from oddsmith.jobs.messages import (
     Built,
     Evaluate,
@@ -16,11 +17,13 @@ from oddsmith.jobs.messages import (
     Import,
     Predict,
     Predicted,
+    Report,
     Submission,
     Task,
     Train,
 )
 from oddsmith.jobs.options import merge_options
+from oddsmith.jobs.reports import evaluation_report, model_report
 from oddsmith.jobs.spool import CsvSpool, Spool
 from oddsmith.model.codec import read_model, write_model
 from oddsmith.model.evaluate import evaluate
@@ -33,6 +36,7 @@ from oddsmith.tables.formats import open_table
 from oddsmith.tables.packing import Packed
 from oddsmith.tables.table import Known, Table
 from oddsmith.training.recipe import Progress, train
+from oddsmith.training.spill import SpillingEngine
 
 
 def perform(task: Task[Any], catalog: Catalog, progress: Progress) -> object:
@@ -47,22 +51,29 @@ def perform(task: Task[Any], catalog: Catalog, progress: Progress) -> object:
         case Evaluate():
             request = _read(task.data, ErrorRateOptions)
             model = catalog.model(request.options.model_id)
-            result = evaluate(model, request.table(model.known), request.options)
+            table = request.table(model.known)
+            if task.page_scratch:
+                return evaluation_report(model, table, request.options, task.page_scratch)
+            result = evaluate(model, table, request.options)
             return Evaluated(model.id, result.rows, result.warnings, to_json(result))
+        case Report():
+            return model_report(catalog.model(task.model_id), task.scratch)
     raise TypeError(type(task))
 
 
 def _train(task: Train, progress: Progress) -> Built:
     progress("reading", None, None)
     request = _read(task.data, TrainOptions)
-    model = train(
-        request.table(),
-        request.options,
-        model_id=task.model_id,
-        created_at=creation_time(task.model_id),
-        data_sha256=task.data_sha256,
-        progress=progress,
-    )
+    with closing(SpillingEngine(task.output.parent, room_within(task.memory_bytes))) as engine:
+        model = train(
+            request.table(),
+            request.options,
+            model_id=task.model_id,
+            created_at=creation_time(task.model_id),
+            data_sha256=task.data_sha256,
+            progress=progress,
+            engine=engine,
+        )
     return _write(model, task.output, request.options.alias)
 
 

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic_core import to_json
@@ -32,6 +32,7 @@ class Training:
     began: float | None = None
 
     async def fit(self, pool: Pool, task: Train, stop: Awaitable[object]) -> Built:
+        task = replace(task, memory_bytes=pool.budget.memory_bytes)
         return await unless(stop, pool.run(Lane.TRAINING, task, self._hear))
 
     @contextmanager

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from oddsmith.schemas.base import Reply as Reply
-from oddsmith.schemas.inference import Inference
+from oddsmith.schemas.inference import Explanation, Inference
 from oddsmith.schemas.options import Task
 
 Label = int | float | str
@@ -68,6 +68,7 @@ class Training(Reply):
     """How the fit went."""
 
     rows: int
+    engine: Literal["memory", "disk", "dask"] = Field("memory", description="Where the rows were.")
     solver: Literal["gd", "lbfgs", "newton", "direct"]
     iterations: int
     converged: bool = Field(description="True only at the optimum.")
@@ -140,6 +141,7 @@ class Prediction(Reply):
     predictions: list[Label]
     probabilities: list[list[float]] | None = Field(description="A row each, in class order.")
     warnings: list[Notice]
+    explanations: list[Explanation] | None = Field(None, description="With `explain`, a row each.")
 
 
 class ModelSummary(Reply):

@@ -6,13 +6,15 @@ from itertools import accumulate
 import numpy as np
 
 from oddsmith.core.dataset import enough_entries, stack
+from oddsmith.limits import MAX_POLYNOMIAL_TERMS
+from oddsmith.tables.polynomial import term_count
 from oddsmith.tables.table import Chunk, Words
 
 _MOST_ROWS = 1 << 14
-"""A row can become a thousand classes or products, so narrow chunks are kept short."""
+"""A row can become a thousand classes, so narrow chunks are kept short."""
 
 
-def resized(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+def resized(chunks: Iterable[Chunk], degree: int) -> Iterator[Chunk]:
     """Sparse chunks are left as they are. A level may be listed twice, or occur in no row."""
     waiting: list[Chunk] = []
     rows = 0
@@ -20,12 +22,15 @@ def resized(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         if not isinstance(chunk.numbers, np.ndarray):
             yield chunk
             continue
-        width = chunk.numbers.shape[1] + 2 * len(chunk.words)
-        wanted = min(_MOST_ROWS, enough_entries(width, sparse=False) // max(1, width))
+        columns = chunk.numbers.shape[1]
+        width = min(term_count(columns, degree), max(columns, MAX_POLYNOMIAL_TERMS)) + 2 * len(
+            chunk.words
+        )
+        wanted = min(_MOST_ROWS, enough_entries(width, sparse=False) // max(1, width) + 1)
         waiting.append(chunk)
         rows += chunk.rows
         if rows >= 0.9 * wanted:
-            yield from _cut(_join(waiting))
+            yield from _cut(_join(waiting), wanted)
             waiting, rows = [], 0
     if waiting:
         yield _join(waiting)
@@ -49,8 +54,8 @@ def _join_words(parts: tuple[Words, ...]) -> Words:
     return Words(np.concatenate(codes), [level for part in parts for level in part.levels])
 
 
-def _cut(chunk: Chunk) -> Iterator[Chunk]:
-    pieces = max(1, round(chunk.rows / _MOST_ROWS))
+def _cut(chunk: Chunk, wanted: int) -> Iterator[Chunk]:
+    pieces = max(1, round(chunk.rows / wanted))
     size = -(-chunk.rows // pieces)
     for start in range(0, chunk.rows, size):
         rows = slice(start, start + size)

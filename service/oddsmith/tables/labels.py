@@ -85,9 +85,8 @@ def _not_classes(classes: Levels, rows: int, named: bool, forced: bool) -> str |
 def _suggestions(survey: Survey, heading: Heading, label: int) -> str:
     """The columns with few values, those with telling names first and then from the right."""
     sizes = {column: len(cells) for column, cells in survey.spellings.items()}
-    head = survey.chunks[0].numbers
-    if isinstance(head, np.ndarray):
-        for column, cells in zip(survey.number_columns, head[:1000].T, strict=True):
+    if (head := survey.head) is not None:
+        for column, cells in zip(survey.number_columns, head.T, strict=True):
             if (cells == np.round(cells)).all():
                 sizes[column] = len(np.unique(cells))
     most = min(_USUAL_CLASSES, max(2, survey.rows // 2))

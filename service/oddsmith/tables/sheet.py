@@ -1,6 +1,6 @@
 """A training table, read and typed: what the Encoder is fitted to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
-from oddsmith.core.dataset import Dataset, MemoryDataset, collect
+from oddsmith.core.dataset import Dataset, Engine
 from oddsmith.errors import InvalidError, quote
 from oddsmith.schemas.options import TWO_CLASS_OPTIONS, TrainOptions
 from oddsmith.schemas.replies import Notice
+from oddsmith.tables.chunking import resized
 from oddsmith.tables.doubts import doubts_of_levels
 from oddsmith.tables.faults import two_classes_only, where
 from oddsmith.tables.labels import find_classes, with_positive
@@ -58,9 +59,11 @@ class Sheet:
     used: UsedColumns | None
 
 
-def read_sheet(table: Table, options: TrainOptions) -> tuple[Sheet, Dataset[Records]]:
+def read_sheet(
+    table: Table, options: TrainOptions, engine: Engine
+) -> tuple[Sheet, Dataset[Records]]:
     roles = Roles.of(table, options)
-    survey, classes, notices = _typed_survey(table, roles, options)
+    survey, classes, notices = _typed_survey(table, roles, options, engine)
     left_out = dict(roles.left_out)
     for column, reason, notice in unusable_columns(survey, roles):
         if reason:
@@ -80,17 +83,15 @@ def read_sheet(table: Table, options: TrainOptions) -> tuple[Sheet, Dataset[Reco
     if layout.weight is not None and (survey.cells(layout.weight) == 0).all():
         raise InvalidError("bad_weight", "Every row has a `weight` of 0. Give some rows weight.")
     groups = None if roles.group is None else _groups(survey, roles.group, layout)
-    data = MemoryDataset(survey.chunks).map(
-        lambda chunk: _records(chunk, survey, layout, classes, groups)
-    )
+    data = survey.chunks.map(lambda chunk: _records(chunk, survey, layout, classes, groups))
     used = None
     if layout.sparse:
-        used = UsedColumns.of(collect(data, lambda part: part.numbers), layout.width - 1)
+        used = UsedColumns.of(data.map(lambda part: part.numbers), layout.width - 1)
     return Sheet(layout, table.numerals, classes, notices, used), data
 
 
 def _typed_survey(
-    table: Table, roles: Roles, options: TrainOptions
+    table: Table, roles: Roles, options: TrainOptions, engine: Engine
 ) -> tuple[Survey, Levels | None, list[Notice]]:
     """Read with the types that the first rows suggest, and again if later ones say otherwise."""
     is_class = options.task == "classification"
@@ -99,6 +100,10 @@ def _typed_survey(
     words = (table.text_columns | roles.categorical) - roles.left_out.keys()
     fixed = set(roles.left_out) | roles.categorical
     settled: set[int] = set()
+
+    def keep(chunks: Iterator[Chunk]) -> Dataset[Chunk]:
+        return engine.keep(resized(chunks, options.degree))
+
     while True:
         numbers: Sequence[int] = range(1 if is_class else 0, table.width)
         if table.reading.format != "libsvm":
@@ -107,7 +112,7 @@ def _typed_survey(
         needed = fixed if roles.weight is None else fixed | words
         read = sorted(words) + [roles.label] * is_class
         read += [] if roles.group is None else [roles.group]
-        survey = Survey.of(table, numbers, read, roles.label, needed)
+        survey = Survey.of(table, numbers, read, roles.label, needed, keep)
         if survey.rows < 2:
             raise too_few_rows(table, survey.rows)
         classes = None

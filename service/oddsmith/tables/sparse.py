@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.core.arrays import Floats, Ints, Matrix
+from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
+from oddsmith.core.dataset import Dataset
 from oddsmith.limits import MAX_SPARSE_INDEX
 from oddsmith.tables.table import Chunk, Strays, Table, Words
 
@@ -79,11 +80,13 @@ class UsedColumns:
     width: int
 
     @classmethod
-    def of(cls, matrices: Sequence[Matrix], width: int) -> "UsedColumns":
-        used = np.zeros(width, bool)
-        for x in map(as_sparse, matrices):
-            used[x.indices] = True
-        return cls(np.flatnonzero(used), width)
+    def of(cls, matrices: Dataset[Matrix], width: int) -> "UsedColumns":
+        def used(x: Matrix) -> Mask:
+            found = np.zeros(width, bool)
+            found[as_sparse(x).indices] = True
+            return found
+
+        return cls(np.flatnonzero(matrices.reduce(used, lambda left, right: left | right)), width)
 
     @cached_property
     def _ranks(self) -> Ints:

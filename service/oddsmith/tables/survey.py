@@ -2,16 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
 
+from oddsmith.core.arrays import Floats
+from oddsmith.core.dataset import Dataset, collect
 from oddsmith.errors import InvalidError, count
 from oddsmith.limits import MAX_CLASSES
 from oddsmith.schemas.replies import Notice
-from oddsmith.tables.chunking import resized
 from oddsmith.tables.doubts import doubt_of_text
 from oddsmith.tables.faults import not_a_number
 from oddsmith.tables.levels import Spellings, spellings
@@ -32,12 +34,18 @@ class Survey:
     table: Table
     number_columns: Sequence[int]
     word_columns: Sequence[int]
-    chunks: list[Chunk]
+    chunks: Dataset[Chunk]
     spellings: dict[int, Spellings]
 
     @classmethod
     def of(
-        cls, table: Table, numbers: Sequence[int], words: list[int], label: int, needed: set[int]
+        cls,
+        table: Table,
+        numbers: Sequence[int],
+        words: list[int],
+        label: int,
+        needed: set[int],
+        keep: Callable[[Iterator[Chunk]], Dataset[Chunk]],
     ) -> "Survey":
         """It stops early once the label has more values than classes could.
 
@@ -62,33 +70,44 @@ class Survey:
                 if len(found.get(label, ())) > 20 * MAX_CLASSES:
                     return
 
-        return cls(table, numbers, words, list(resized(counted())), found)
+        return cls(table, numbers, words, keep(counted()), found)
+
+    @cached_property
+    def rows(self) -> int:
+        return sum(collect(self.chunks, lambda chunk: chunk.rows))
 
     @property
-    def rows(self) -> int:
-        return sum(chunk.rows for chunk in self.chunks)
+    def head(self) -> Floats | None:
+        """The numbers of the first rows, unless they are sparse."""
+
+        def first_rows(chunk: Chunk) -> Floats | None:
+            x = chunk.numbers
+            return x[:1000].copy() if not chunk.first_row and isinstance(x, np.ndarray) else None
+
+        return self.chunks.reduce(first_rows, lambda first, _: first)
 
     def cells(self, column: int) -> np.ndarray:
         """One whole column of numbers."""
         place = self.number_columns.index(column)
-        return np.concatenate([np.asarray(chunk.numbers)[:, place] for chunk in self.chunks])
+        return np.concatenate(collect(self.chunks, lambda chunk: np.array(chunk.numbers[:, place])))
 
     def first_of(self, column: int, cells: set[str]) -> tuple[int, str]:
         """The first row in which a column of words holds one of these cells, and the cell."""
         place = self.word_columns.index(column)
-        for chunk in self.chunks:
+
+        def first(chunk: Chunk) -> tuple[int, str] | None:
             words = chunk.words[place]
             hits = np.array([level in cells for level in words.levels])[words.codes]
-            if hits.any():
-                row = int(hits.argmax())
-                return chunk.first_row + row, words.levels[words.codes[row]]
-        raise LookupError(column)
+            row = int(hits.argmax())
+            return (chunk.first_row + row, words.levels[words.codes[row]]) if hits[row] else None
+
+        return next(filter(None, collect(self.chunks, first)))
 
     def strays(self) -> list[Strays]:
         """Over the whole table, in order of appearance."""
         found: dict[int, Strays] = {}
-        for chunk in self.chunks:
-            for new in chunk.strays:
+        for strays in collect(self.chunks, lambda chunk: chunk.strays):
+            for new in strays:
                 old = found.get(new.column, Strays(new.column, 0, new.first_row, ()))
                 seen = tuple(dict.fromkeys(old.spellings + new.spellings))[: _FEW_SPELLINGS + 1]
                 found[new.column] = Strays(new.column, old.count + new.count, old.first_row, seen)

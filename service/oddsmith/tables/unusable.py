@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from oddsmith.core.arrays import Mask
 from oddsmith.errors import quote
 from oddsmith.schemas.replies import Notice, Reason
 from oddsmith.tables.names import UNNAMED
 from oddsmith.tables.roles import Roles
 from oddsmith.tables.survey import Survey
+from oddsmith.tables.table import Chunk
 
 _ROW_NUMBER_NAMES = {UNNAMED, "Unnamed: 0"}
 """What R and pandas call the row numbers that they write."""
@@ -26,9 +28,13 @@ def unusable_columns(survey: Survey, roles: Roles) -> Iterator[Finding]:
 
 
 def _among_numbers(survey: Survey, roles: Roles) -> Iterator[Finding]:
-    empty = np.ones(len(survey.number_columns), bool)
-    for chunk in survey.chunks:
-        empty[empty] = np.isnan(np.asarray(chunk.numbers)[:, empty]).all(axis=0)
+    def blank(chunk: Chunk) -> Mask:
+        x = np.asarray(chunk.numbers)
+        found: Mask = np.isnan(x[0])
+        found[found] = np.isnan(x[:, found]).all(axis=0)
+        return found
+
+    empty = survey.chunks.reduce(blank, lambda left, right: left & right)
     for column, is_empty in zip(survey.number_columns, empty, strict=True):
         name = roles.heading.names[column]
         if column in roles.left_out:

@@ -11,7 +11,7 @@ import numpy as np
 
 from oddsmith import __version__
 from oddsmith.core.arrays import Floats
-from oddsmith.core.dataset import Block, Dataset, total
+from oddsmith.core.dataset import Block, Dataset, Engine, MemoryEngine, total
 from oddsmith.core.fit import Fit, fit
 from oddsmith.core.metrics import ClassTally, decide
 from oddsmith.core.objective import margin_of
@@ -23,9 +23,12 @@ from oddsmith.schemas.options import TrainOptions
 from oddsmith.schemas.replies import Metrics, ModelInfo, Training, Tuning
 from oddsmith.tables.sheet import Records, Sheet, read_sheet
 from oddsmith.tables.table import Table
+from oddsmith.training.baseline import Baseline
 from oddsmith.training.costs import cost_of
 from oddsmith.training.diagnosis import diagnose
+from oddsmith.training.figures import figures
 from oddsmith.training.fitting import Prepared
+from oddsmith.training.inference import average_row, infer
 from oddsmith.training.split import Split, cross_splits, hold_out
 from oddsmith.training.trained import Trained
 from oddsmith.training.tuning import tune
@@ -71,11 +74,13 @@ def train(
     created_at: datetime,
     data_sha256: str,
     progress: Progress = lambda stage, iteration, loss: None,
+    engine: Engine | None = None,
 ) -> Model:
     began = time.perf_counter()
     identity = {"id": model_id, "created_at": created_at, "data_sha256": data_sha256}
     progress("reading", None, None)
-    sheet, records = read_sheet(table, options)
+    engine = engine or MemoryEngine()
+    sheet, records = read_sheet(table, options, engine)
     held_out = None
     splits: Iterable[Split] = ()
     if options.test_fraction:
@@ -85,7 +90,7 @@ def train(
     learnt = _learn(sheet, records, options, progress)
 
     progress("evaluating", None, None)
-    model = learnt.model(training=_summary(learnt, began), **identity)
+    model = learnt.model(training=_summary(learnt, began, engine), **identity)
     tallies = [] if held_out is None else [_measure(model, learnt.prepared.encoded(held_out))]
     for kept, held_out in splits:
         # Each fold tunes for itself, so no row is judged by a penalty that it helped to choose.
@@ -134,13 +139,16 @@ def _described(trained: Trained) -> Model:
         assert isinstance(measured, ClassTally)
         costs = options.false_positive_cost, options.false_negative_cost
         said["cost"] = cost_of(measured, *costs, "validation" if trained.validation else "training")
-    said["warnings"] = abridged(
-        [*diagnose(trained.fit, model.encoder, options), *trained.sheet.notices]
-    )
+    baseline = Baseline.of(trained)
+    said["inference"] = infer(trained, baseline)
+    notices = diagnose(trained, baseline, said.get("validation"))
+    said["warnings"] = abridged([*notices, *trained.sheet.notices])
+    model = replace(model, feature_means=average_row(trained, baseline))
+    model = replace(model, figures=figures(trained, baseline.class_weights))
     return replace(model, record=model.record.model_copy(update=said))
 
 
-def _summary(learnt: _Learnt, began: float) -> Training:
+def _summary(learnt: _Learnt, began: float, engine: Engine) -> Training:
     result, options = learnt.fit, learnt.prepared.options
     weights, threshold = (result.coefficients, result.intercepts), options.threshold
 
@@ -153,6 +161,7 @@ def _summary(learnt: _Learnt, began: float) -> Training:
     rows, errors, weight = total(learnt.prepared.data, sums)
     return Training(
         rows=int(rows),
+        engine=engine.name,
         solver=result.solver,
         iterations=result.iterations,
         converged=result.ending == "optimum",
