@@ -10,6 +10,7 @@ from oddsmith.api.direct import DirectRoute
 from oddsmith.api.intake import Intake, receive
 from oddsmith.api.metrics import record_scoring
 from oddsmith.api.multipart import parse_content_type
+from oddsmith.api.report import HTML, HTML_CONTENT, page_response
 from oddsmith.api.responses import JSON, BareJson, json_response, scored_response
 from oddsmith.api.service import Service, service_of
 from oddsmith.api.shortcut import (
@@ -58,7 +59,7 @@ router = APIRouter(route_class=DirectRoute, tags=["Scoring"])
 async def predict_rows(request: Request) -> Response:
     """Predict for unlabelled rows. `Accept: text/csv` gives CSV, for any number of rows."""
     service = service_of(request)
-    as_csv = _prefers_csv(request.scope["state"]["headers"].get(b"accept", b"").decode("latin-1"))
+    as_csv = _prefers(request, _CSV)
     body = None if as_csv else await short_body(request, service)
     if body and body[0] == ord("{") and (prediction := predict_numbers(request, service, body)):
         return _inline_response(request, prediction)
@@ -77,8 +78,10 @@ async def predict_rows(request: Request) -> Response:
 @router.post(
     "/error-rate",
     response_model=Evaluation,
-    response_description="The error rate and other metrics",
-    responses=problems(404, 408, 409, 413, 422, 503, 507),
+    responses={
+        200: {"description": "The error rate and other metrics", "content": HTML_CONTENT},
+        **problems(404, 408, 409, 413, 422, 503, 507),
+    },
     openapi_extra=data_request(
         ErrorRateOptions,
         LabelledRows,
@@ -90,12 +93,13 @@ async def predict_rows(request: Request) -> Response:
     ),
 )
 async def error_rate(request: Request) -> Response:
-    """Measure a model on labelled rows."""
+    """Measure a model on labelled rows. `Accept: text/html` gives the report for them."""
+    service, as_page = service_of(request), _prefers(request, HTML)
     async with receive(request, ErrorRateOptions) as intake:
-        task = Evaluate(await intake.submission())
-        evaluated = await service_of(request).run(request, intake.scoring_lane, task)
+        task = Evaluate(await intake.submission(), service.scratch if as_page else None)
+        evaluated = await service.run(request, intake.scoring_lane, task)
         record_scoring(request, evaluated.model_id, evaluated.rows, evaluated.warnings)
-        return json_response(evaluated.content)
+        return (page_response if as_page else json_response)(evaluated.content)
 
 
 def _inline_response(request: Request, prediction: Predictions) -> Response:
@@ -108,13 +112,14 @@ async def _predict_inline(service: Service, intake: Intake) -> Predictions | Non
     body = intake.upload.content
     if body and intake.upload.is_json:
         rows = read_json_rows(body, PredictOptions, intake.places)
-        model = await small_model(service, rows.options.model_id, len(rows.instances))
+        work = len(rows.instances) * (rows.options.explain or 1)
+        model = await small_model(service, rows.options.model_id, work)
         return predict(model, rows.table(model.known), rows.options) if model else None
     if body and body.startswith(npy.MAGIC):
         options = merge_options(PredictOptions, intake.places)
         if options.model_fields_set.isdisjoint(READING_OPTIONS):
             table = npy.open_npy(body, Numerals())
-            model = await small_model(service, options.model_id, table.rows)
+            model = await small_model(service, options.model_id, table.rows * (options.explain or 1))
             if model and not model.known.reading.missing:
                 return predict(model, table, options)
     return None
@@ -130,18 +135,19 @@ async def small_model(service: Service, name: str, rows: int) -> Model | None:
     return model if rows * model.nbytes <= INLINE_ROWS_TIMES_MODEL_BYTES else None
 
 
-def _prefers_csv(accept: str) -> bool:
-    """Whether CSV is named with a higher quality than JSON, or the same and before it."""
-    if _CSV not in accept.lower():
+def _prefers(request: Request, wanted: str) -> bool:
+    """Whether a media type is named with a higher quality than JSON, or the same and before it."""
+    accept = request.scope["state"]["headers"].get(b"accept", b"").decode("latin-1")
+    if wanted not in accept.lower():
         return False
     qualities = {}
     for kind, parameters in map(parse_content_type, accept.split(",")):
-        if kind in (_CSV, JSON):
+        if kind in (wanted, JSON):
             try:
                 qualities[kind] = float(parameters.get("q", 1))
             except ValueError:
                 qualities[kind] = 1
-    return qualities.get(_CSV, 0) > 0 and max(qualities, key=qualities.__getitem__) == _CSV
+    return qualities.get(wanted, 0) > 0 and max(qualities, key=qualities.__getitem__) == wanted
 
 
 def _csv_headers(predicted: Predicted) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The `.npz` format: plain arrays and one JSON text. See docs/model-format.md."""
 
 import json
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from pydantic import ValidationError
 from oddsmith.core.arrays import Floats
 from oddsmith.errors import InvalidError
 from oddsmith.limits import MAX_METADATA_BYTES, MAX_MODEL_BYTES
+from oddsmith.model.figures import MOST_ROWS, Figures
 from oddsmith.model.metadata import Metadata, StoredEncoder
 from oddsmith.model.model import Model
 from oddsmith.schemas.replies import ModelInfo, ModelSummary
@@ -31,6 +33,8 @@ _DAMAGE = (
     OverflowError,
     MemoryError,  # An array's header can claim any shape.
     RuntimeError,  # Encrypted, or packed by an unknown method.
+    SyntaxError,  # NumPy parses a long array's header before its checksum is reached.
+    tokenize.TokenError,
     zipfile.BadZipFile,
     zlib.error,
 )
@@ -57,6 +61,9 @@ def write_model(model: Model, file: BinaryIO) -> None:
         arrays["polynomial_scale"] = encoder.polynomial.scale
     if encoder.used:
         arrays["used_columns"] = encoder.used.places
+    if model.feature_means is not None:
+        arrays["feature_means"] = model.feature_means
+    arrays |= {f"figure_{name}": table for name, table in model.figures.tables().items()}
     mostly_zeros = encoder.full_width > 10 * encoder.width
     (np.savez_compressed if mostly_zeros else np.savez)(file, allow_pickle=False, **arrays)
 
@@ -86,6 +93,10 @@ def read_model(path: Path) -> Model:
             encoder,
             coefficients,
             _floats(archive, "intercepts", outputs),
+            _floats(archive, "feature_means", encoder.width)
+            if "feature_means" in archive
+            else None,
+            figures=_figures(archive, encoder, classes),
         )
 
 
@@ -170,3 +181,16 @@ def _used_columns(archive: NpzFile[Any], width: int) -> UsedColumns:
     if not len(places) or places[0] < 0 or places[-1] >= width or (places[1:] <= places[:-1]).any():
         raise ValueError("`used_columns` must rise, within the number of columns")
     return UsedColumns(places, width)
+
+
+def _figures(archive: NpzFile[Any], encoder: Encoder, classes: int) -> Figures:
+    tables = {}
+    for name in vars(Figures()):
+        if (key := f"figure_{name}") in archive:
+            shape = np.shape(archive[key])
+            if len(shape) != 2 or not shape[1] or not 0 < shape[0] <= MOST_ROWS:
+                raise ValueError(f"`{key}` must be a table of 1 to {MOST_ROWS:,} rows")
+            tables[name] = _floats(archive, key, *shape)
+    figures = Figures(**tables)
+    figures.check(encoder, classes)
+    return figures

@@ -117,4 +117,7 @@ class Metadata(ModelInfo):
             _require(self.threshold is not None and 0 <= self.threshold <= 1, "a bad threshold")
         else:
             _require(self.threshold is None, "only two classes have a threshold")
+        if self.inference and (estimates := self.inference.estimates):
+            lists = len(estimates) if isinstance(estimates[0], list) else 0
+            _require(lists == len(classes) * (len(classes) > 2), "`inference` misses a class")
         return self

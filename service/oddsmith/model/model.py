@@ -9,6 +9,7 @@ import numpy as np
 from oddsmith.core.arrays import Floats, Matrix
 from oddsmith.errors import InvalidError
 from oddsmith.limits import MAX_LISTED_WEIGHTS
+from oddsmith.model.figures import Figures
 from oddsmith.schemas.replies import LeftOut, ModelInfo
 from oddsmith.tables.encoder import Encoder
 from oddsmith.tables.faults import two_classes_only
@@ -29,6 +30,9 @@ class Model:
     """(outputs, the encoder's width)"""
     intercepts: Floats
     """(outputs,)"""
+    feature_means: Floats | None = None
+    """The average training row, where the encoder's means do not give it."""
+    figures: Figures = field(default_factory=Figures)
     _bare_match: list[Match] = field(default_factory=list, init=False, repr=False)
 
     @property
@@ -57,6 +61,7 @@ class Model:
         encoder = self.encoder
         names = len(encoder.layout.header or ()) + sum(each.width for each in encoder.categories)
         arrays = self.coefficients.nbytes + 6 * encoder.numbers.mean.nbytes + 4 * encoder.full_width
+        arrays += sum(table.nbytes for table in self.figures.tables().values())
         return 20_000 + arrays + _BYTES_PER_NAME * names
 
     def info(self) -> ModelInfo:

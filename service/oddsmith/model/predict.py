@@ -14,7 +14,8 @@ from oddsmith.core.arrays import Floats
 from oddsmith.core.losses import probabilities
 from oddsmith.core.metrics import decide
 from oddsmith.errors import InvalidError, TooLargeError
-from oddsmith.limits import MAX_JSON_REPLY_NUMBERS, MAX_JSON_REPLY_ROWS
+from oddsmith.limits import MAX_JSON_EXPLANATION_BYTES, MAX_JSON_REPLY_NUMBERS, MAX_JSON_REPLY_ROWS
+from oddsmith.model.explain import Explained, Explainer
 from oddsmith.model.model import Model
 from oddsmith.model.scoring import Scorer
 from oddsmith.schemas.options import PredictOptions
@@ -23,6 +24,10 @@ from oddsmith.tables.table import Table
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@\uff0d\uff0b\uff1d\uff20]")
 _NUMBER = re.compile(r" *[-+][$€£¥]?[.,]?\d[\d.,' \u00a0\u202f]*+([eE][-+]?\d+)?[%€]? *")
+_PARTS = ("column", "value", "contribution")
+_BYTES_PER_CONTRIBUTION = 80
+_ROOM_PER_CONTRIBUTION = 30
+"""As Python objects, it takes the memory of so many numbers in an array."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Predictions:
     predictions: list[Label]
     probabilities: Floats | None
     warnings: list[Notice]
+    explanations: list[dict[str, Any]] | None = None
 
     def json(self) -> bytes:
         return orjson.dumps(self, Notice.model_dump, orjson.OPT_SERIALIZE_NUMPY)
@@ -47,15 +53,22 @@ def predict(model: Model, table: Table, options: PredictOptions) -> Predictions:
     threshold = model.threshold(options.threshold)
     scorer = Scorer(model, table, model.match(table), options.strict)
     most = min(MAX_JSON_REPLY_ROWS, MAX_JSON_REPLY_NUMBERS // len(model.intercepts))
+    explainer = Explainer(model, table, options.explain) if options.explain else None
+    if explainer:
+        most = min(most, _most_explained(model, explainer.size))
+    explanations: list[dict[str, Any]] = []
     predictions: list[Label] = []
     chances: list[Floats] = []
     for scored in scorer.score():
         if len(predictions) + scored.extra.rows > most:
             raise TooLargeError(
                 "too_many_rows",
-                f"A JSON reply from this model holds up to {most:,} rows. Send "
-                "`Accept: text/csv` to get any number.",
+                f"A JSON reply from this model holds up to {most:,} rows"
+                f"{' with this `explain`' if explainer else ''}. Send `Accept: text/csv` to get "
+                "any number.",
             )
+        if explainer:
+            explanations += _as_objects(explainer.explain(scored))
         if model.classes:
             chance = probabilities(scored.margin)
             predictions += _predictions(model.classes.values, scored.margin, chance, threshold)
@@ -63,7 +76,9 @@ def predict(model: Model, table: Table, options: PredictOptions) -> Predictions:
         else:
             predictions += scored.margin[0].tolist()
     rows = None if not chances else chances[0] if len(chances) == 1 else np.concatenate(chances)
-    return Predictions(model.id, model.record.classes, predictions, rows, scorer.notices())
+    explained = explanations if explainer else None
+    classes = model.record.classes
+    return Predictions(model.id, classes, predictions, rows, scorer.notices(), explained)
 
 
 def predict_plainly(model: Model, x: Floats, threshold: float | None) -> Predictions | None:
@@ -94,9 +109,14 @@ def write_csv(model: Model, table: Table, options: PredictOptions, file: BinaryI
     text = io.TextIOWrapper(file, "utf-8", newline="")
     writer = csv.writer(text)
     names = [_inert(found.heading.names[column]) for column in kept]
-    writer.writerow([*names, "prediction", *(f"probability_{value}" for value in classes)])
+    names += ["prediction", *(f"probability_{value}" for value in classes)]
+    explainer = Explainer(model, table, options.explain) if options.explain else None
+    ranks = explainer.size if explainer else 0
+    if explainer:
+        names += ["base", *(f"{part}_{at + 1}" for at in range(ranks) for part in _PARTS), "rest"]
+    writer.writerow(names)
     try:
-        for scored in scorer.score(words=kept):
+        for scored in scorer.score(words=kept, room=_ROOM_PER_CONTRIBUTION * ranks):
             columns: list[Any] = [
                 np.array([_inert(cell) for cell in words.levels], object)[words.codes].tolist()
                 for words in scored.extra.words
@@ -105,6 +125,8 @@ def write_csv(model: Model, table: Table, options: PredictOptions, file: BinaryI
             if classes:
                 columns.append(_predictions(shown, scored.margin, numbers, threshold))
             columns += numbers.tolist()
+            if explainer:
+                columns += _as_columns(explainer.explain(scored))
             writer.writerows(zip(*columns, strict=True))
     finally:
         text.detach()
@@ -115,6 +137,32 @@ def _predictions(
     classes: Sequence[Label], margin: Floats, chance: Floats, threshold: float | None
 ) -> list[Label]:
     return [classes[place] for place in decide(margin, threshold, chance[1]).tolist()]
+
+
+def _most_explained(model: Model, size: int) -> int:
+    """How many rows of explanations fit in a JSON reply."""
+    longest = max(map(len, model.encoder.layout.header or [""]))
+    return max(1, MAX_JSON_EXPLANATION_BYTES // (size * (_BYTES_PER_CONTRIBUTION + longest)))
+
+
+def _as_objects(explained: Explained) -> list[dict[str, Any]]:
+    return [
+        {
+            "base": base,
+            "contributions": [dict(zip(_PARTS, part, strict=True)) for part in parts],
+            "rest": rest,
+        }
+        for base, parts, rest in explained.rows()
+    ]
+
+
+def _as_columns(explained: Explained) -> list[Sequence[Any]]:
+    columns: list[Sequence[Any]] = [explained.bases]
+    lists: list[list[list[Any]]] = [explained.columns, explained.values, explained.contributions]
+    for names, values, parts in zip(*(zip(*rows, strict=True) for rows in lists), strict=True):
+        inert = {cell: _inert(cell) for cell in {*names, *values} if isinstance(cell, str)}
+        columns += [[inert[name] for name in names], [inert.get(v, v) for v in values], parts]
+    return [*columns, explained.rests]
 
 
 def _inert(cell: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.core.arrays import Floats, Matrix
+from oddsmith.core.arrays import Floats, Ints, Matrix
 from oddsmith.errors import InvalidError
 from oddsmith.model.model import Model
 from oddsmith.model.row_checks import RowChecks
@@ -24,6 +24,10 @@ class Scored:
     """(outputs, rows)"""
     extra: Chunk
     """The other columns that were asked for."""
+    numbers: Matrix
+    """The inputs as they were read, and each category's level codes."""
+    words: Sequence[Words]
+    codes: Sequence[Ints]
 
 
 class Scorer:
@@ -37,8 +41,10 @@ class Scorer:
         """About the rows scored so far."""
         return self._checks.notices()
 
-    def score(self, numbers: Sequence[int] = (), words: Sequence[int] = ()) -> Iterator[Scored]:
-        """Every row, along with these other columns of the table."""
+    def score(
+        self, numbers: Sequence[int] = (), words: Sequence[int] = (), room: int = 0
+    ) -> Iterator[Scored]:
+        """Every row, along with these other columns. The caller makes `room` numbers of each."""
         model, match = self._model, self._match
         # Without names, a column that holds no classes is the only sign of a shifted layout.
         passed_over = []
@@ -60,9 +66,11 @@ class Scorer:
             own = chunk.numbers[:, len(numbers) :] if numbers else chunk.numbers
             extra_numbers = chunk.numbers[:, : len(numbers)]
             extra = Chunk(chunk.first_row, extra_numbers, chunk.words[inputs : inputs + len(words)])
-            yield from self._pieces(own, chunk.words[:inputs], extra)
+            yield from self._pieces(own, chunk.words[:inputs], extra, room)
 
-    def _pieces(self, numbers: Matrix, words: Sequence[Words], extra: Chunk) -> Iterator[Scored]:
+    def _pieces(
+        self, numbers: Matrix, words: Sequence[Words], extra: Chunk, room: int
+    ) -> Iterator[Scored]:
         """A short row of text can become thousands of products or classes, so chunks are cut."""
         model, encoder, first_row = self._model, self._model.encoder, extra.first_row
         pairs = zip(encoder.categories, words, strict=True)
@@ -70,20 +78,25 @@ class Scorer:
         self._checks.numbers(first_row, numbers)
         self._checks.levels(first_row, words, codes)
         terms = len(encoder.polynomial.terms) if encoder.polynomial else 0
-        size = max(1, _CELLS_AT_ONCE // (terms + len(model.intercepts)))
+        size = max(1, _CELLS_AT_ONCE // (terms + len(model.intercepts) + room))
         if extra.rows <= size:
-            yield self._scored(encoder.encode(numbers, codes), extra)
+            yield self._scored(numbers, words, codes, extra)
             return
         for start in range(0, extra.rows, size):
             rows = slice(start, start + size)
-            x = encoder.encode(numbers[rows], [code[rows] for code in codes])
-            cells = tuple(Words(column.codes[rows], column.levels) for column in extra.words)
-            yield self._scored(x, Chunk(first_row + start, extra.numbers[rows], cells))
+            piece = Chunk(first_row + start, extra.numbers[rows], _cut(extra.words, rows))
+            yield self._scored(numbers[rows], _cut(words, rows), [c[rows] for c in codes], piece)
 
-    def _scored(self, x: Matrix, extra: Chunk) -> Scored:
-        margin = self._model.margin(x)
+    def _scored(
+        self, numbers: Matrix, words: Sequence[Words], codes: Sequence[Ints], extra: Chunk
+    ) -> Scored:
+        margin = self._model.margin(self._model.encoder.encode(numbers, codes))
         if np.count_nonzero(finite := np.isfinite(margin)) < margin.size:
             place, line = where(self._table, extra.first_row + int(finite.all(axis=0).argmin()))
             detail = f"{place} has values so large that no float holds its score. Check its units."
             raise InvalidError("out_of_range", detail, line)
-        return Scored(margin, extra)
+        return Scored(margin, extra, numbers, words, codes)
+
+
+def _cut(columns: Sequence[Words], rows: slice) -> tuple[Words, ...]:
+    return tuple(Words(column.codes[rows], column.levels) for column in columns)

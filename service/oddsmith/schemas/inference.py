@@ -1,12 +1,12 @@
 """How sure a model's weights are, and what each column adds to a row's score."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from oddsmith.schemas.base import Reply
 
-Basis = Literal["likelihood", "least_squares", "sandwich", "posterior"]
+Basis = Literal["likelihood", "least_squares", "posterior"]
 Figures = list[float | None] | list[list[float | None]]
 Interval = tuple[float, float] | None
 Intervals = list[Interval] | list[list[Interval]]
@@ -37,6 +37,17 @@ class Inference(Reply):
     aic: float | None = Field(None, description="Only without a penalty.")
     pseudo_r2: float | None = Field(None, description="McFadden's, on the training rows.")
     r2: float | None = Field(None, description="For regression, on the training rows.")
+
+    @model_validator(mode="after")
+    def _lined_up(self) -> Self:
+        shapes = set()
+        for name, figures in self:
+            if name != "terms" and isinstance(figures, list):
+                lists = figures if figures and isinstance(figures[0], list) else [figures]
+                shapes |= {(len(lists), len(each)) for each in lists}
+        if len(shapes) > 1 or any(terms != len(self.terms or ()) for _, terms in shapes):
+            raise ValueError("each list must have one entry for each of `terms`")
+        return self
 
 
 class Contribution(Reply):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from oddsmith.limits import MAX_DEGREE, MAX_FOLDS, MAX_ITERATIONS
+from oddsmith.limits import MAX_DEGREE, MAX_EXPLAINED_COLUMNS, MAX_FOLDS, MAX_ITERATIONS
 from oddsmith.schemas.names import AliasName
 
 Task = Literal["classification", "regression"]
@@ -216,6 +216,12 @@ class PredictOptions(ScoreOptions):
 
     keep: Texts | None = Field(
         None, description="Columns to copy, as written, into a CSV reply (`Accept: text/csv`)."
+    )
+    explain: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_EXPLAINED_COLUMNS,
+        description="For each row, give this many of the columns that move its score most.",
     )
 
 

@@ -4,16 +4,35 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from oddsmith.core.dataset import Block
 from oddsmith.core.fit import Fit
 from oddsmith.errors import count, quote, quote_some
 from oddsmith.limits import MAX_LEVELS
 from oddsmith.schemas.options import TrainOptions
-from oddsmith.schemas.replies import Notice
+from oddsmith.schemas.replies import Metrics, Notice
 from oddsmith.tables.encoder import Encoder
+from oddsmith.training.baseline import Baseline
+from oddsmith.training.skill import rare_classes, skill
+from oddsmith.training.suspects import leaks, repeats, screening_rows, separators
+from oddsmith.training.trained import Trained
 
 
-def diagnose(fit: Fit, encoder: Encoder, options: TrainOptions) -> Iterator[Notice]:
-    yield from _ending(fit, options)
+def diagnose(trained: Trained, baseline: Baseline, validation: Metrics | None) -> Iterator[Notice]:
+    """The gravest first."""
+    encoder, options = trained.model.encoder, trained.options
+    rows = screening_rows(trained, baseline)
+    for name in leaks(trained, rows):
+        yield Notice(
+            code="label_leak",
+            message=f"Column {quote(name)} alone all but gives the label away. If it is filled in "
+            "only once the outcome is known, the model will fail on new rows: `ignore` it.",
+            column=name,
+        )
+    if trained.fit.ending == "separable":
+        yield _separable(separators(trained))
+    yield from _ending(trained.fit)
+    yield from skill(trained, baseline, validation)
+    yield from rare_classes(trained, baseline)
     if options.task == "classification" and options.loss == "squared":
         yield Notice(
             code="not_convex",
@@ -25,19 +44,26 @@ def diagnose(fit: Fit, encoder: Encoder, options: TrainOptions) -> Iterator[Noti
             code="uncalibrated",
             message="With `class_weight` the probabilities are no longer calibrated: they "
             "overstate the rare classes. To keep them true, leave it out and move `threshold`.",
+            column=encoder.layout.names[encoder.layout.label],
         )
-    yield from _redundant(fit, encoder)
+    yield from _redundant(trained, rows)
     if not encoder.layout.sparse:
         yield from _columns(encoder, options)
 
 
-def _ending(fit: Fit, options: TrainOptions) -> Iterator[Notice]:
-    if fit.ending == "separable":
-        yield Notice(
-            code="separable",
-            message="The columns separate some rows perfectly, so with no penalty the weights have "
-            "no optimum and grow for ever. Set `l2` above 0, or leave it out.",
-        )
+def _separable(names: list[str]) -> Notice:
+    cause = "The columns together separate"
+    if names:
+        cause = f"{'Column' if len(names) == 1 else 'Each of'} {quote_some(names)} separates"
+    return Notice(
+        code="separable",
+        message=f"{cause} some rows perfectly, so with no penalty the weights have no optimum and "
+        "grow for ever. Set `l2` above 0, or leave `l2` out.",
+        column=names[0] if names else None,
+    )
+
+
+def _ending(fit: Fit) -> Iterator[Notice]:
     out_of_steps = fit.iterations == fit.method.max_iterations
     if fit.ending == "optimum" or (fit.ending == "separable" and not out_of_steps):
         return
@@ -53,7 +79,8 @@ def _ending(fit: Fit, options: TrainOptions) -> Iterator[Notice]:
     yield Notice(code="not_converged", message=f"{message} {cure}")
 
 
-def _redundant(fit: Fit, encoder: Encoder) -> Iterator[Notice]:
+def _redundant(trained: Trained, rows: Block) -> Iterator[Notice]:
+    fit, encoder = trained.fit, trained.model.encoder
     if fit.redundant.any():
         columns = np.unique(encoder.feature_columns()[fit.redundant])
         names = [encoder.layout.names[int(column)] for column in columns]
@@ -61,6 +88,13 @@ def _redundant(fit: Fit, encoder: Encoder) -> Iterator[Notice]:
             code="redundant_columns",
             message=f"Some of {quote_some(names, 10)} can be computed from the others, so their "
             "weights are not unique, though the predictions are. `ignore` one, or raise `l2`.",
+            column=names[0],
+        )
+    elif names := repeats(trained, rows):
+        yield Notice(
+            code="redundant_columns",
+            message=f"Some of {quote_some(names, 10)} can be computed from the others, or very "
+            "nearly, so they share one effect and no weight can be read alone. `ignore` one.",
             column=names[0],
         )
 
