@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.s3 import s3_server
 from tests.server import serve
 
 
@@ -25,3 +26,10 @@ def data():
     if not folder:
         pytest.skip("set ODDSMITH_TEST_DATA to the folder of public datasets")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """One S3 server. Each test takes a prefix of its own from `s3.new_url()`."""
+    with s3_server(tmp_path_factory.mktemp("s3")) as running:
+        yield running

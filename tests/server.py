@@ -11,6 +11,8 @@ from pathlib import Path
 
 import httpx
 
+_OWN_SETTINGS = ("ODDSMITH_", "AWS_")
+
 
 @dataclass(frozen=True)
 class Server:
@@ -27,7 +29,7 @@ def serve(store_dir, *args, launcher=(), **env):
     url = f"http://127.0.0.1:{port}"
     command = [*launcher, sys.executable, "-m", "oddsmith", "serve", "--host", "127.0.0.1"]
     command += ["--port", str(port), "--store", str(store_dir), *map(str, args)]
-    variables = {name: text for name, text in os.environ.items() if "ODDSMITH_" not in name}
+    variables = {k: text for k, text in os.environ.items() if not k.startswith(_OWN_SETTINGS)}
     variables |= {name: str(value) for name, value in env.items()}
     with (
         subprocess.Popen(command, env=variables) as process,
