@@ -10,6 +10,7 @@ from tests.core.problems import (
     fitted,
     labels_for,
     largest_slope,
+    loss_and_residual,
     objective,
     random_problem,
     scores,
@@ -33,6 +34,7 @@ def test_an_independent_gradient_vanishes(kind, solver, l2, standardize, interce
     unit = x.std(axis=0) if standardize else 1
     expected = objective(kind, x, y, result.coefficients, result.intercepts, l2, unit)
     assert result.objective == pytest.approx(expected, rel=1e-12)
+    assert result.loss == pytest.approx(loss_and_residual(kind, scores(result, x), y)[0], rel=1e-12)
 
 
 @every_kind

@@ -127,7 +127,7 @@ class Fitter:
         return np.square(np.clip(ratios, 1e-50, 1e50)) if len(ratios) else np.ones(1)
 
     def least_l1_for_no_weights(self) -> float:
-        objective = _objective(self.data, self.extent, self.columns, self.scaling, self.problem)
+        objective = objective_of(self.data, self.extent, self.columns, self.scaling, self.problem)
         ratio = self.scaling.stated_ratio
         slopes = objective.origin.gradient[:, :-1]
         return float(np.abs(slopes[:, ratio > 0] / ratio[ratio > 0]).max(initial=0))
@@ -135,7 +135,7 @@ class Fitter:
 
 def _solve(fitter: Fitter, method: Method, progress: Progress, warm: Floats | None = None) -> Fit:
     problem, columns, scaling = fitter.problem, fitter.columns, fitter.scaling
-    objective = _objective(fitter.data, fitter.extent, columns, scaling, problem)
+    objective = objective_of(fitter.data, fitter.extent, columns, scaling, problem)
     planned = plan(objective, fitter.extent, method, warm)
     limit = planned.max_iterations
     history, first = History(), math.inf
@@ -174,7 +174,7 @@ def _solve(fitter: Fitter, method: Method, progress: Progress, warm: Floats | No
     )
 
 
-def _objective(
+def objective_of(
     data: Dataset[Block], extent: Extent, columns: Moments, scaling: Scaling, problem: Problem
 ) -> Objective:
     """Centring in the algebra cancels digits, so columns far from zero are centred in a copy."""

@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.core.arrays import Floats, Ints, Mask
 from oddsmith.core.curvature import Curvature
 from oddsmith.core.dataset import Block, Dataset
-from oddsmith.core.fit import Fit, Problem, _objective
+from oddsmith.core.fit import Fit, Problem, objective_of
 from oddsmith.core.losses import SQUARED
 from oddsmith.core.preconditioning import Extent
 from oddsmith.core.scaling import Scaling
@@ -53,7 +53,7 @@ def uncertainty(
     """
     scaling = Scaling.of(fit.columns, problem.standardized, problem.intercept, problem.l2)
     extent = Extent.of(data, 1 if problem.loss is SQUARED else max(2, problem.outputs))
-    objective = _objective(data, extent, fit.columns, scaling, problem)
+    objective = objective_of(data, extent, fit.columns, scaling, problem)
     curvature = Curvature.of(objective.hessian(scaling.from_user(fit.coefficients, fit.intercepts)))
     if not curvature.values[-1] < _WORST_CONDITION * curvature.values[0]:
         return None

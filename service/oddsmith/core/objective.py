@@ -110,11 +110,12 @@ class Objective:
             margin = self.margins(weights)
             loss, raw, pull = self.data.reduce(sums, add_each)
             centred = np.column_stack([raw - np.outer(pull, self.scaling.centre), pull])
-            penalty = self.ridge * weights
-            value = loss + np.vdot(penalty, weights) / 2
-            if self.has_l1:
-                value += np.sum(self.lasso * np.abs(weights))
-            return Point(weights, float(value), float(loss), centred * self.scaling.gain + penalty)
+            gradient = centred * self.scaling.gain + self.ridge * weights
+            return Point(weights, loss + self.penalty(weights), loss, gradient)
+
+    def penalty(self, weights: Floats) -> float:
+        lasso = np.sum(self.lasso * np.abs(weights)) if self.has_l1 else 0
+        return float(np.vdot(self.ridge * weights, weights) / 2 + lasso)
 
     def hessian(self, weights: Floats) -> Floats:
         """(size, size), over the flattened weights."""

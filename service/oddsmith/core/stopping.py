@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
+
 from oddsmith.core.objective import Objective, Point
 from oddsmith.core.separation import NEARLY_FLAT, is_separable
 from oddsmith.core.solvers import FEW_WEIGHTS, Step
@@ -45,8 +47,19 @@ def run(
     if not objective.loss.convex and step.point.value > objective.value_at_zero * (1 + 1e-9):
         return step.point, "iterations"  # A plateau is flat, but it is no optimum.
     close = step.gap <= AT_THE_OPTIMUM * step.point.value + 1e6 * floor
-    point = step.point
-    if ending == "tolerance" and step.direction is not None and step.gap <= 1e-13 * point.value:
-        # This last step refines the weights, but is too small to show in the loss.
-        point = replace(point, weights=point.weights + step.direction)
-    return point, "optimum" if close else ending
+    is_finished = ending == "tolerance" and step.gap <= 1e-13 * step.point.value
+    return _finished(objective, step) if is_finished else step.point, "optimum" if close else ending
+
+
+def _finished(objective: Objective, step: Step) -> Point:
+    """After one more step, so small that the quadratic model gives its value to the last digit."""
+    old = step.point
+    if step.direction is None:
+        return old
+    weights = old.weights + step.direction
+    value = old.value + (
+        0 if objective.has_l1 else float(np.vdot(old.gradient, step.direction)) / 2
+    )
+    return replace(
+        old, weights=weights, value=value, loss=max(0, value - objective.penalty(weights))
+    )
