@@ -40,6 +40,7 @@ def check(url):
     assert measured["error_rate"] < 0.05, measured
     predicted = json.loads(fetch(f"{url}/predict?model_id=smoke", b"1 2 3 4 5\n"))
     assert len(predicted["predictions"]) == 1, predicted
+    assert b"<svg" in fetch(f"{url}/models/smoke/report")
     assert b"swagger" in fetch(f"{url}/docs")
 
 

@@ -35,7 +35,7 @@ from oddsmith.store.interface import unknown_model
 router = APIRouter(tags=["Models"])
 
 _NPZ = "application/octet-stream"
-_Name = Annotated[
+ModelName = Annotated[
     str,
     Path(
         alias="id",
@@ -88,7 +88,7 @@ async def import_model(request: Request) -> Response:
     response_description="The model, or the state of its training",
     responses=problems(404, 409, 422),
 )
-def get_model(request: Request, name: _Name) -> Response:
+def get_model(request: Request, name: ModelName) -> Response:
     """Describe a model: its columns, its weights and how its fit went."""
     service = service_of(request)
     shown = inputs_json if may_only_predict(request) else to_json
@@ -104,7 +104,7 @@ def get_model(request: Request, name: _Name) -> Response:
     response_description="It is gone",
     responses=problems(404, 409, 422),
 )
-async def delete_model(request: Request, name: _Name) -> None:
+async def delete_model(request: Request, name: ModelName) -> None:
     """Delete a model that no alias points to. If it is being trained, that stops."""
     service = service_of(request)
     if not MODEL_ID.fullmatch(name):
@@ -121,7 +121,7 @@ async def delete_model(request: Request, name: _Name) -> None:
         **problems(404, 409, 422),
     },
 )
-def download_model(request: Request, name: _Name) -> Response:
+def download_model(request: Request, name: ModelName) -> Response:
     """Download a model as a NumPy `.npz` file."""
     service = service_of(request)
     model_id = service.catalog.model(name).id  # Loading it shows that the file is sound.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddsmith.core.arrays import Floats, Ints
+from oddsmith.core.grid import Grid
 from oddsmith.core.losses import log_probabilities, sigmoid
 from oddsmith.core.moments import Moments, moments
 
@@ -120,13 +121,18 @@ class RegressionTally:
     rows: int
     spread: Moments
     """Of the target and of the residual."""
+    residuals: Grid
+    """Against the prediction."""
 
     @classmethod
     def of(cls, margin: Floats, y: NDArray[Any], weight: Floats) -> "RegressionTally":
-        return cls(len(y), moments(np.column_stack([y, y - margin[0]]), weight))
+        residual = y - margin[0]
+        spread = moments(np.column_stack([y, residual]), weight)
+        return cls(len(y), spread, Grid.of(margin[0], residual, weight))
 
     def merge(self, other: "RegressionTally") -> "RegressionTally":
-        return RegressionTally(self.rows + other.rows, self.spread.merge(other.spread))
+        spread, residuals = self.spread.merge(other.spread), self.residuals.merge(other.residuals)
+        return RegressionTally(self.rows + other.rows, spread, residuals)
 
     def metrics(self) -> dict[str, Any]:
         error = math.hypot(self.spread.mean[1], self.spread.deviation[1])

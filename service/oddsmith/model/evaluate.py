@@ -1,13 +1,13 @@
 """A model's metrics on labelled rows."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsmith.core.arrays import Floats, Ints
+from oddsmith.core.arrays import Floats, Ints, Matrix
 from oddsmith.core.metrics import ClassTally, RegressionTally
 from oddsmith.errors import InvalidError, quote, quote_some
 from oddsmith.model.model import Model
@@ -24,6 +24,16 @@ Tally = ClassTally | RegressionTally
 
 
 def evaluate(model: Model, table: Table, options: ErrorRateOptions) -> Evaluation:
+    return measure(model, table, options)[0]
+
+
+def measure(
+    model: Model,
+    table: Table,
+    options: ErrorRateOptions,
+    watch: Callable[[Matrix, NDArray[Any], Floats], None] | None = None,
+) -> tuple[Evaluation, Tally]:
+    """`watch` is shown the rows' numeric inputs, labels and weights, some at a time."""
     threshold = model.threshold(options.threshold)
     found = match(model.encoder.layout, table, True, options.label)
     assert found.label is not None
@@ -43,6 +53,8 @@ def evaluate(model: Model, table: Table, options: ErrorRateOptions) -> Evaluatio
             if found.weight is not None:
                 weight = weights(table, chunk, len(numbers) - 1, names[found.weight])
             if (counted := weight > 0).any():
+                if watch:
+                    watch(scored.numbers[counted], y[counted], weight[counted])
                 yield tally(
                     model, scored.margin[:, counted], y[counted], weight[counted], threshold
                 )
@@ -50,10 +62,10 @@ def evaluate(model: Model, table: Table, options: ErrorRateOptions) -> Evaluatio
     parts = tallies()
     if (first := next(parts, None)) is None:
         raise InvalidError("bad_weight", "Every row has a weight of 0. Give some rows weight.")
-    metrics = functools.reduce(merge, parts, first).metrics()
-    return Evaluation(
-        model_id=model.id, classes=model.record.classes, warnings=scorer.notices(), **metrics
-    )
+    whole = functools.reduce(merge, parts, first)
+    classes, warnings = model.record.classes, scorer.notices()
+    reply = Evaluation(model_id=model.id, classes=classes, warnings=warnings, **whole.metrics())
+    return reply, whole
 
 
 def tally(

@@ -1,0 +1,117 @@
+"""The bounded summaries that a report is drawn from. A model keeps these, and never rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddsmith.core.arrays import Floats, Ints, Matrix
+from oddsmith.core.grid import FARTHEST, Grid
+from oddsmith.core.metrics import ClassTally, RegressionTally
+from oddsmith.core.score_counts import count_scores, log_odds, score_bands
+from oddsmith.tables.encoder import Encoder
+
+DRAWN_CLASSES = 6
+MOST_ROWS = 1000
+"""Of any table below."""
+_BANDS = 240
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    """Each is a table, or None where it does not apply or the model's file lacks it."""
+
+    scores: Floats | None = None
+    """A class, then the columns of `score_bands`."""
+    residuals: Floats | None = None
+    """A `Grid`'s cells, of the prediction and the residual."""
+    inputs: Floats | None = None
+    """A `Grid`'s cells, of two inputs, or of one and the label."""
+    effects: Floats | None = None
+    """An output, one of its strongest features, and that feature's standard deviation."""
+    confusion: Floats | None = None
+    """Of the training rows, where there is no validation."""
+    target_deviation: Floats | None = None
+    """Likewise, as a table of one number."""
+
+    def tables(self) -> dict[str, Floats]:
+        return {name: table for name, table in vars(self).items() if table is not None}
+
+    def check(self, encoder: Encoder, classes: int) -> None:
+        """Raise ValueError unless a report can be drawn from these. Regression has 0 classes."""
+        size, place, chance = (0, np.inf), (-2 * FARTHEST, 2 * FARTHEST), (0, 1)
+        cells = [place, place, max(classes, 1), size]
+        # A column's rule is its range or, for an index, how many there are to choose from.
+        rules: dict[str, list[Any] | None] = {
+            "scores": [classes, chance, chance, size, size],
+            "residuals": None if classes else cells,
+            "inputs": cells if is_drawable(encoder, classes) else None,
+            "effects": [classes if classes > 2 else 1, encoder.width, size],
+            "confusion": [size] * classes,
+            "target_deviation": None if classes else [size],
+        }
+        heights = {"confusion": classes, "target_deviation": 1}
+        for name, table in self.tables().items():
+            rule = rules[name]
+            fits = rule and table.shape == (heights.get(name, len(table)), len(rule))
+            if not (rule and fits and all(map(_within, table.T, rule))):
+                raise ValueError(f"`figure_{name}` does not fit the model")
+            weights = {"scores": table[:, 3:].sum(axis=1), "confusion": table.sum()}
+            weights |= dict.fromkeys(("inputs", "residuals"), table[:, -1])
+            if not np.all(weights.get(name, 1) > 0):
+                raise ValueError(f"`figure_{name}` counts no rows")
+
+
+def _within(column: Floats, rule: int | tuple[float, float]) -> bool:
+    if isinstance(rule, int):
+        return bool(((column >= 0) & (column < rule) & (column % 1 == 0)).all())
+    return bool(((column >= rule[0]) & (column <= rule[1])).all())
+
+
+def commonest(weights: Floats) -> Ints:
+    """The classes that get a curve, from each one's weight: of two, the positive one."""
+    if len(weights) == 2:
+        return np.array([1])
+    return np.sort(np.argsort(-weights, kind="stable")[:DRAWN_CLASSES])
+
+
+def score_table(classes: Ints, counts: Floats) -> Floats:
+    """From each class's `count_scores`."""
+    bands = [score_bands(each, _BANDS // min(len(classes), 3)) for each in counts]
+    return np.column_stack([np.repeat(classes, [len(each) for each in bands]), np.vstack(bands)])
+
+
+def outcomes(tally: ClassTally | RegressionTally) -> Figures:
+    """How the model did on the tallied rows."""
+    if isinstance(tally, RegressionTally):
+        return Figures(residuals=tally.residuals.coarsened(MOST_ROWS))
+    classes = commonest(tally.confusion.sum(axis=1))
+    if len(tally.rankings) == 1:
+        counts = [sum(count_scores(*part) for part in tally.rankings[0].parts)]
+    else:
+        rankings = [tally.rankings[own].parts for own in classes]
+        counts = [sum(count_scores(log_odds(p[0]), p[1], p[2]) for p in each) for each in rankings]
+    return Figures(scores=score_table(classes, np.array(counts)))
+
+
+def is_drawable(encoder: Encoder, classes: int) -> bool:
+    """Whether the rows and the model fit on a plane."""
+    numbers = encoder.numbers
+    return (
+        not (encoder.categories or encoder.used)
+        and len(numbers.mean) <= (2 if classes else 1)
+        and classes <= DRAWN_CLASSES
+        and max(-numbers.low.min(), numbers.high.max()) < FARTHEST
+    )
+
+
+def input_grid(
+    encoder: Encoder, numbers: Matrix, y: NDArray[Any], weight: Floats, classes: int
+) -> Grid:
+    """Of rows that are drawable. A missing value is drawn where the model sees it, at the mean."""
+    inputs = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
+    if (gaps := np.isnan(inputs)).any():
+        inputs = np.where(gaps, encoder.numbers.mean, inputs)
+    second = inputs[:, 1] if inputs.shape[1] == 2 else y
+    return Grid.of(inputs[:, 0], second, weight, y if classes else 0)

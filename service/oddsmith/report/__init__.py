@@ -1,0 +1,1 @@
+"""A model as one HTML page. Only workers import this, and with it Matplotlib."""

@@ -1,0 +1,113 @@
+"""Matplotlib, set up to give small SVG in the page's style."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from markupsafe import Markup
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from oddsmith.report.words import name
+from oddsmith.schemas.replies import Label
+
+INK, MUTED, FAINT = "#1c2430", "#5b6675", "#e7eaee"
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+"""Okabe and Ito's, which colour-blind readers can tell apart."""
+MARKERS = "o^sDvP"
+_GLYPHS = "●▲■◆▼✚"
+
+_STYLE: dict[str, Any] = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.family": "DejaVu Sans",
+    "font.size": 9.5,
+    "text.color": INK,
+    "axes.labelcolor": MUTED,
+    "axes.labelpad": 6,
+    "axes.edgecolor": "#aab2bd",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.limits": (-4, 6),
+    "grid.color": FAINT,
+    "lines.linewidth": 1.8,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "xtick.minor.size": 0,
+    "ytick.minor.size": 0,
+    "xtick.major.pad": 5,
+    "ytick.major.pad": 5,
+}
+
+
+@dataclass(frozen=True)
+class Key:
+    """An entry of a legend, which the page sets as text."""
+
+    label: str
+    colour: str
+    glyph: str = "━"
+
+    @classmethod
+    def of_class(cls, label: Label, place: int) -> "Key":
+        text = name(label, 32) if isinstance(label, str) else f"Class {label}"
+        return cls(text, COLOURS[place], _GLYPHS[place])
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    caption: str
+    rows: str
+    """Which rows it comes from."""
+    svg: Markup
+    keys: Sequence[Key] = ()
+
+
+def drawn(paint: Callable[[Axes], None], x_label: str, y_label: str, tall: bool = False) -> Markup:
+    """An `svg` element, whose text is text."""
+    settings = _STYLE | {"svg.hashsalt": paint.__qualname__}
+    with style.context(["default", settings]), warnings.catch_warnings():
+        # Matplotlib's font only measures; the browser's fonts draw. Flat ranges it widens itself.
+        warnings.simplefilter("ignore", UserWarning)
+        width, height = (5.4, 4.1) if tall else (4.5, 3.2)
+        figure = Figure((width, height))
+        axes = figure.add_axes((0.76 / width, 0.52 / height, 1 - 0.98 / width, 1 - 0.7 / height))
+        axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
+        axes.set(xlabel=x_label, ylabel=y_label)
+        paint(axes)
+        file = io.StringIO()
+        figure.savefig(file, format="svg", transparent=True)
+    text = file.getvalue()
+    body = re.sub(r'<g id="[^"]*"', "<g", text[text.index("</metadata>") + len("</metadata>") :])
+    box = f"0 0 {72 * width:g} {72 * height:g}"
+    return Markup(f'<svg viewBox="{box}" role="img" aria-label="{{}}">').format(
+        f"{y_label} against {x_label}"
+    ) + Markup(re.sub(r"\n\s*", " ", body))
+
+
+def in_percent(axes: Axes, x: bool = True, y: bool = True) -> None:
+    """Make axes run from 0% to 100%."""
+    for wanted, axis, limit in ((x, axes.xaxis, axes.set_xlim), (y, axes.yaxis, axes.set_ylim)):
+        if wanted:
+            limit(-0.015, 1.015)
+            axis.set_ticks([0, 0.25, 0.5, 0.75, 1])
+            axis.set_major_formatter(PercentFormatter(1, 0))
+
+
+def guide(axes: Axes, x: Sequence[float], y: Sequence[float]) -> None:
+    axes.plot(x, y, color=MUTED, linewidth=0.9, linestyle=(0, (3, 3)), zorder=1.8)
+
+
+def mark(axes: Axes, x: float, y: float) -> None:
+    axes.plot(x, y, "o", color=INK, markersize=7, markeredgecolor="white", clip_on=False, zorder=4)

@@ -1,0 +1,135 @@
+"""How well a classifier ranks, how true its probabilities are, and what a threshold does."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from oddsmith.core.arrays import Floats
+from oddsmith.model.figures import DRAWN_CLASSES
+from oddsmith.report.canvas import COLOURS, INK, MARKERS, Key, Plot, drawn, guide, in_percent, mark
+from oddsmith.report.evidence import Evidence
+from oddsmith.report.words import percent
+
+_CALIBRATION_POINTS = 10
+_ROWS_A_POINT = 15
+
+
+def class_plots(evidence: Evidence) -> Iterator[Plot]:
+    classes = evidence.model.record.classes or []
+    every = list(evidence.bands().items())[:DRAWN_CLASSES]
+    bands = {own: each for own, each in every if each[2].any() and each[3].any()}
+    if not bands:
+        return
+    keys, note = [], ""
+    if len(classes) > 2:
+        keys = [Key.of_class(classes[own], place) for place, own in enumerate(bands)]
+        some = "Each class" if len(bands) == len(classes) else "Each of the commonest classes"
+        note = f" {some} is set against the rest."
+    curves = list(bands.values())
+    if len(classes) == 2:
+        yield _threshold(evidence, curves[0])
+    for plot in (_roc, _precision_recall, _calibration):
+        title, caption, svg = plot(evidence, curves)
+        yield Plot(title, caption + note, evidence.rows, svg, keys)
+
+
+def _called(bands: Floats) -> tuple[Floats, Floats]:
+    """The true and the false positives, as the threshold falls past each band."""
+    hits, alarms = np.cumsum(bands[2:, ::-1], axis=1)
+    return np.append(0, hits), np.append(0, alarms)
+
+
+def _curve(axes: Axes, x: Floats, y: Floats, place: int, marked: bool) -> None:
+    marker = MARKERS[place] if marked else ""
+    every = (0.05 * place + 0.05, 0.3)
+    axes.plot(x, y, color=COLOURS[place], marker=marker, markevery=every, markersize=5)
+
+
+def _roc(evidence: Evidence, curves: list[Floats]) -> tuple[str, str, Markup]:
+    outcome = evidence.outcome
+
+    def paint(axes: Axes) -> None:
+        guide(axes, [0, 1], [0, 1])
+        for place, (hits, alarms) in enumerate(map(_called, curves)):
+            _curve(axes, alarms / alarms[-1], hits / hits[-1], place, outcome is None)
+        if outcome is not None:
+            mark(axes, *(outcome[:, 1] / outcome.sum(axis=1)))
+        in_percent(axes)
+
+    caption = "The nearer the top left, the better it ranks rows. The dashed line is chance."
+    caption += "" if outcome is None else " The dot is the threshold in use."
+    return "ROC curve", caption, drawn(paint, "Negative rows flagged", "Positive rows found")
+
+
+def _precision_recall(evidence: Evidence, curves: list[Floats]) -> tuple[str, str, Markup]:
+    metrics, binary = evidence.metrics, evidence.outcome is not None
+
+    def paint(axes: Axes) -> None:
+        for place, (hits, alarms) in enumerate(map(_called, curves)):
+            precision = hits[1:] / (hits + alarms)[1:]
+            _curve(axes, hits / hits[-1], np.append(precision[0], precision), place, not binary)
+            if binary:
+                guide(axes, [0, 1], [precision[-1]] * 2)
+        if binary and metrics.recall is not None and metrics.precision is not None:
+            mark(axes, metrics.recall, metrics.precision)
+        in_percent(axes)
+
+    caption = "How many calls stay right as more of the positive rows are found."
+    caption += " The dashed line is flagging at random." if binary else ""
+    return "Precision and recall", caption, drawn(paint, "Recall", "Precision")
+
+
+def _calibration(evidence: Evidence, curves: list[Floats]) -> tuple[str, str, Markup]:
+    points = min(max(evidence.metrics.rows // _ROWS_A_POINT, 3), _CALIBRATION_POINTS)
+
+    def paint(axes: Axes) -> None:
+        guide(axes, [0, 1], [0, 1])
+        for place, (_, chance, inside, outside) in enumerate(curves):
+            weight = inside + outside
+            # Halfway between groups of equal size and of equal width, which suits rare classes.
+            way = ((np.cumsum(weight) - weight / 2) / weight.sum() + chance) / 2
+            group = np.unique(np.floor(way * points), return_inverse=True)[1]
+            size, said, seen = (np.bincount(group, w) for w in (weight, weight * chance, inside))
+            axes.plot(
+                said / size, seen / size, color=COLOURS[place], marker=MARKERS[place], markersize=5
+            )
+        in_percent(axes)
+
+    caption = "On the dashed line, a probability of 70% comes true 70% of the time."
+    return "Calibration", caption, drawn(paint, "Predicted probability", "Share that came true")
+
+
+def _threshold(evidence: Evidence, bands: Floats) -> Plot:
+    cost, threshold = evidence.model.record.cost, evidence.threshold or 0.0
+    hits, alarms = _called(bands)
+    total = hits[-1] + alarms[-1]
+    prices = (cost.false_positive_cost, cost.false_negative_cost) if cost else (1, 1)
+    thresholds = np.concatenate([[1], bands[0, ::-1], [0]])
+    false, missed = (
+        np.append(each, each[-1]) * price / total
+        for each, price in zip((alarms, hits[-1] - hits), prices, strict=True)
+    )
+
+    def paint(axes: Axes) -> None:
+        axes.step(thresholds, false, "--", where="post", color=COLOURS[0], linewidth=1.2)
+        axes.step(thresholds, missed, ":", where="post", color=COLOURS[1], linewidth=1.5)
+        axes.step(thresholds, false + missed, where="post", color=INK, linewidth=1.5)
+        if (outcome := evidence.outcome) is not None:
+            mark(axes, threshold, (outcome[0, 1] * prices[0] + outcome[1, 0] * prices[1]) / total)
+        in_percent(axes, y=False)
+        axes.set_ylim(bottom=0)
+        if not cost:
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+    keys = [Key("Both", INK), Key("False alarms", COLOURS[0], "╍"), Key("Misses", COLOURS[1], "┉")]
+    return Plot(
+        f"{'Cost' if cost else 'Errors'} by threshold",
+        "A lower threshold misses fewer rows and raises more false alarms. The dot is the one in "
+        f"use, {percent(threshold)}.",
+        evidence.rows,
+        drawn(paint, "Threshold", "Cost per row" if cost else "Share of all rows"),
+        keys,
+    )

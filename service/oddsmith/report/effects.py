@@ -1,0 +1,144 @@
+"""The strongest weights, on one scale so that they can be compared."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats
+from oddsmith.model.figures import DRAWN_CLASSES
+from oddsmith.model.model import Model
+from oddsmith.report.words import name, number, signed
+from oddsmith.tables.encoder import Encoder
+
+_SHOWN = 12
+_SHOWN_OF_CLASSES = 18
+
+
+@dataclass(frozen=True)
+class Effect:
+    name: str
+    step: str
+    """The change in the feature that has this effect."""
+    size: float
+    interval: tuple[float, float] | None
+    p_value: float | None
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One output's effects, the largest first."""
+
+    heading: str | None
+    effects: list[Effect]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """From an effect to its place on a bar, and to its text."""
+
+    low: float
+    high: float
+    as_odds: bool
+
+    @classmethod
+    def of(cls, panels: list[Panel], as_odds: bool) -> "Scale":
+        effects = [effect for panel in panels for effect in panel.effects]
+        sizes = [0.0, *(effect.size for effect in effects)]
+        ends = [end for effect in effects for end in effect.interval or ()]
+        # One vast interval must not flatten every bar.
+        reach = 2.5 * max(map(abs, sizes))
+        return cls(max(min(sizes + ends), -reach), min(max(sizes + ends), reach), as_odds)
+
+    def place(self, size: float) -> float:
+        """In percent of the bar's width."""
+        share = (size - self.low) / ((self.high - self.low) or 1)
+        return round(100 * min(max(share, 0), 1), 1)
+
+    def text(self, size: float) -> str:
+        if self.as_odds:
+            return number(float(np.exp(size)), padded=True)
+        return signed(size, padded=True)
+
+
+def panels(model: Model) -> list[Panel]:
+    classes = model.record.classes or []
+    encoder = model.encoder
+    table = model.figures.effects
+    if table is None:
+        table = _by_range(model)
+    numeric, names = encoder.is_numeric, _Names(encoder)
+    outputs = np.unique(table[:, 0]).astype(int)[:DRAWN_CLASSES].tolist()
+    found = []
+    for output in outputs:
+        effects = []
+        for _, at, spread in table[table[:, 0] == output].tolist():
+            feature = int(at)
+            step = spread if numeric[feature] else 1.0
+            size = float(model.coefficients[output, feature]) * step
+            if size and np.isfinite(size):
+                interval, p_value = _certainty(model, output, feature)
+                scaled = (interval[0] * step, interval[1] * step) if interval else None
+                words = f"per {signed(step)}" if numeric[feature] and not encoder.polynomial else ""
+                effects.append(Effect(names.of(feature), words, size, scaled, p_value))
+        effects.sort(key=lambda effect: -abs(effect.size))
+        if effects and len(classes) > 2:
+            found.append(Panel(name(classes[output]), effects[: _SHOWN_OF_CLASSES // len(outputs)]))
+        elif effects:
+            found.append(Panel(None, effects[:_SHOWN]))
+    return found
+
+
+class _Names:
+    """Names features without listing a sparse model's, and products without their scaling."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        if old := encoder.polynomial:
+            bare = replace(old, centre=np.zeros_like(old.centre), scale=np.ones_like(old.scale))
+            encoder = replace(encoder, polynomial=bare)
+        self._encoder = encoder
+        self._listed = [] if encoder.used else encoder.feature_names()
+
+    def of(self, feature: int) -> str:
+        if used := self._encoder.used:
+            return name(self._encoder.layout.names[int(used.places[feature]) + 1])
+        return name(self._listed[feature])
+
+
+def _by_range(model: Model) -> Floats:
+    """A table of effects for a file without one: a number's step is its training range."""
+    encoder = model.encoder
+    steps = np.ones(encoder.width)
+    if not encoder.polynomial:
+        steps[encoder.is_numeric] = encoder.numbers.high - encoder.numbers.low
+    rows = []
+    for output, weights in enumerate(model.coefficients[:DRAWN_CLASSES]):
+        features = np.argsort(-np.abs(weights * steps))[:_SHOWN]
+        rows.append([np.full(len(features), output), features, steps[features]])
+    return np.hstack(rows).T
+
+
+def _certainty(
+    model: Model, output: int, feature: int
+) -> tuple[tuple[float, float] | None, float | None]:
+    """A weight's interval and p-value, where it has them."""
+    inference, encoder = model.record.inference, model.encoder
+    if not (inference and inference.terms):
+        return None, None
+    if encoder.used and len(inference.terms) >= encoder.full_width:
+        place = int(encoder.used.places[feature]) - encoder.full_width
+    else:
+        place = feature - encoder.width
+
+    def pick(figures: Any) -> Any:
+        """The features come last. An imported file's lists may have any shape."""
+        try:
+            return (figures[output] if len(model.intercepts) > 1 else figures)[place]
+        except (TypeError, IndexError):
+            return None
+
+    interval, p_value = pick(inference.intervals), pick(inference.p_values)
+    return (
+        interval if isinstance(interval, tuple) else None,
+        p_value if isinstance(p_value, float) else None,
+    )

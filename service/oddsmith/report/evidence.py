@@ -1,0 +1,110 @@
+"""What a report speaks of: a model, and how it did on some rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddsmith.core.arrays import Floats, Matrix
+from oddsmith.core.grid import Grid
+from oddsmith.core.metrics import ClassTally, Ranking
+from oddsmith.model.evaluate import measure
+from oddsmith.model.figures import MOST_ROWS, Figures, input_grid, is_drawable, outcomes
+from oddsmith.model.model import Model
+from oddsmith.schemas.options import ErrorRateOptions
+from oddsmith.schemas.replies import Evaluation, Metrics, Reading, Training
+from oddsmith.tables.table import Table
+
+Kind = Literal["training", "held-out", "out-of-fold", "test"]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    model: Model
+    kind: Kind
+    """Of the rows behind `metrics`, and behind the figures' scores and residuals."""
+    metrics: Metrics
+    figures: Figures
+    threshold: float | None
+    test_reading: Reading | None = None
+
+    @property
+    def training(self) -> Training:
+        assert self.model.record.training
+        return self.model.record.training
+
+    @property
+    def rows(self) -> str:
+        """Such as `1,409 held-out rows`."""
+        return _rows(self.metrics.rows, self.kind)
+
+    @property
+    def training_rows(self) -> str:
+        return _rows(self.training.rows, "training")
+
+    @property
+    def outcome(self) -> Floats | None:
+        """Of two classes, the confusion matrix at the threshold in use."""
+        matrix = self.metrics.confusion_matrix
+        square = matrix and [len(row) for row in matrix] == [2, 2]
+        return np.array(matrix, float) if square else None
+
+    def bands(self) -> dict[int, Floats]:
+        """For each class that has them, the columns of `score_bands` as rows."""
+        return _bands(self.figures)
+
+
+def of_model(model: Model) -> Evidence:
+    record = model.record
+    if record.validation:
+        held_out = record.options.get("test_fraction")
+        kind: Kind = "held-out" if held_out else "out-of-fold"
+        return Evidence(model, kind, record.validation, model.figures, record.threshold)
+    return Evidence(model, "training", _training_metrics(model), model.figures, record.threshold)
+
+
+def of_test(model: Model, table: Table, options: ErrorRateOptions) -> tuple[Evaluation, Evidence]:
+    classes = len(model.classes or ())
+    grids: list[Grid] = []
+
+    def watch(numbers: Matrix, y: NDArray[Any], weight: Floats) -> None:
+        grid = input_grid(model.encoder, numbers, y, weight, classes)
+        grids[:] = [grids[0].merge(grid) if grids else grid]
+
+    drawable = is_drawable(model.encoder, classes)
+    evaluation, tally = measure(model, table, options, watch if drawable else None)
+    inputs = grids[0].coarsened(MOST_ROWS) if grids else None
+    figures = replace(outcomes(tally), inputs=inputs, effects=model.figures.effects)
+    threshold = model.threshold(options.threshold)
+    return evaluation, Evidence(model, "test", evaluation, figures, threshold, table.reading)
+
+
+def _rows(rows: int, kind: Kind) -> str:
+    return f"{rows:,} {kind} row{'' if rows == 1 else 's'}"
+
+
+def _bands(figures: Figures) -> dict[int, Floats]:
+    if (scores := figures.scores) is None:
+        return {}
+    return {int(own): scores[scores[:, 0] == own, 1:].T for own in np.unique(scores[:, 0])}
+
+
+def _training_metrics(model: Model) -> Metrics:
+    """As far as the file holds them."""
+    training, figures = model.record.training, model.figures
+    assert training
+    known = Metrics(rows=training.rows, total_weight=training.rows, error_rate=training.error_rate)
+    if not model.classes:
+        mse = 2 * training.loss
+        spread = 0 if figures.target_deviation is None else figures.target_deviation[0, 0]
+        r2 = float(1 - np.divide(mse, np.square(spread)))
+        return known.model_copy(update={"mse": mse, "r2": r2 if np.isfinite(r2) else None})
+    if figures.confusion is None:
+        return known
+    bands = _bands(figures).values() if len(model.classes) <= 2 else ()
+    rankings = tuple(
+        Ranking((np.vstack([np.arange(each.shape[1]), each[2:]]),), each.shape[1]) for each in bands
+    )
+    found = ClassTally(training.rows, figures.confusion, np.inf, rankings).metrics()
+    return known.model_copy(update=found)

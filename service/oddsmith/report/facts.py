@@ -1,0 +1,144 @@
+"""The page's tables: the confusion matrix, how the file was read, and how the model was fitted."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from oddsmith.errors import count
+from oddsmith.report.evidence import Evidence
+from oddsmith.report.words import name, number
+from oddsmith.schemas.replies import Reading
+
+_MATRIX_CLASSES = 8
+_LISTED = 10
+_FORMATS = {"libsvm": "LIBSVM", "parquet": "Parquet", "npy": "A NumPy array", "json": "JSON rows"}
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+_SOLVERS = {
+    "gd": "Gradient descent",
+    "lbfgs": "L-BFGS",
+    "newton": "Newton's method",
+    "direct": "Direct least squares",
+}
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """The whole matrix of a few classes, or else the commonest mistakes."""
+
+    matrix: list[tuple[str, list[tuple[str, float]]]]
+    """Each true class, with every cell's weight and its share of the row."""
+    mistakes: list[tuple[str, str, str]]
+
+
+def confusion(evidence: Evidence) -> Confusion | None:
+    names = [name(label, 20) for label in evidence.model.record.classes or []]
+    rows = evidence.metrics.confusion_matrix
+    if not rows or [len(row) for row in rows] != [len(names)] * len(names):
+        return None
+    matrix = np.array(rows, float)
+    if len(names) <= _MATRIX_CLASSES:
+        shares = np.nan_to_num(matrix / matrix.sum(axis=1, keepdims=True)).tolist()
+        cells = [
+            list(zip(map(number, a), b, strict=True)) for a, b in zip(rows, shares, strict=True)
+        ]
+        return Confusion(list(zip(names, cells, strict=True)), [])
+    np.fill_diagonal(matrix, 0)
+    worst = np.divmod(np.argsort(-matrix, axis=None, kind="stable")[:_LISTED], len(names))
+    pairs = [pair for pair in zip(*worst, strict=True) if matrix[pair]]
+    mistakes = [(names[true], names[said], number(matrix[true, said])) for true, said in pairs]
+    return Confusion([], mistakes) if mistakes else None
+
+
+def reading_facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
+    model = evidence.model
+    encoder, layout = model.encoder, model.encoder.layout
+    names = layout.names
+    if evidence.test_reading:
+        yield (
+            "Test file",
+            f"{_format(evidence.test_reading)}; {count(evidence.metrics.rows, 'row')}",
+        )
+    yield "Training file", _format(layout.reading)
+    held = model.record.validation if model.record.options.get("test_fraction") else None
+    yield (
+        "Rows",
+        f"{evidence.training.rows:,} fitted" + (f", {held.rows:,} held out" if held else ""),
+    )
+    yield "Label", name(names[layout.label]) if layout.header else f"Column {layout.label + 1:,}"
+    if classes := model.record.classes:
+        positive = f" (positive: {name(classes[1])})" if len(classes) == 2 else ""
+        yield "Classes", _some(map(name, classes), len(classes)) + positive
+    if numbers := layout.number_columns:
+        yield "Numbers", _some((name(names[column]) for column in numbers), len(numbers))
+    categories = list(zip(layout.category_columns, encoder.categories, strict=True))
+    if categories:
+        sized = (
+            f"{name(names[column])} ({count(len(each.levels) + each.pooled, 'level')})"
+            for column, each in categories
+        )
+        yield "Categories", _some(sized, len(categories))
+    gaps = [(column, each.missing) for column, each in categories if each.missing]
+    for place in np.flatnonzero(encoder.numbers.missing).tolist():
+        column = int(encoder.used.places[place]) + 1 if encoder.used else numbers[place]
+        gaps.append((column, int(encoder.numbers.missing[place])))
+    if gaps:
+        counted = (f"{name(names[column])} ({count(rows, 'row')})" for column, rows in gaps)
+        yield "Missing values", _some(counted, len(gaps))
+    if unused := [(at, why) for at, why in layout.left_out.items() if why != "label"]:
+        yield "Not inputs", _some((f"{name(names[at])} ({why})" for at, why in unused), len(unused))
+
+
+def fit_facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
+    model, training = evidence.model, evidence.training
+    options, inference = model.record.options, model.record.inference
+    kind = "Linear regression"
+    if model.classes:
+        kind = "Logistic regression" if len(model.classes) == 2 else "Softmax regression"
+    polynomial = model.encoder.polynomial
+    yield "Model", kind + (f" of degree {polynomial.degree}" if polynomial else "")
+    weights = len(model.intercepts) * model.encoder.full_width
+    zeros = weights - int(np.count_nonzero(model.coefficients))
+    yield "Weights", f"{weights:,}" + (f", of which {zeros:,} at zero" if zeros else "")
+    penalties = [
+        f"{key} = {number(value)}"
+        for key in ("l2", "l1")
+        if isinstance(value := options.get(key), float) and value
+    ]
+    tuned = ", chosen by cross-validation" if model.record.tuning else ""
+    yield "Penalty", (" and ".join(penalties) or "None") + tuned
+    ending = "at the optimum" if training.converged else "not at an optimum"
+    yield "Solver", f"{_SOLVERS[training.solver]}, {ending}"
+    for label, key in (("Class weights", "class_weight"), ("Folds", "folds"), ("Groups", "group")):
+        if options.get(key):
+            yield label, name(options[key])
+    if inference:
+        for label, value in (
+            ("Log-likelihood", inference.log_likelihood),
+            ("AIC", inference.aic),
+            ("Pseudo-R²", inference.pseudo_r2),
+        ):
+            if value is not None:
+                yield label, number(value, 4)
+
+
+def _format(reading: Reading) -> str:
+    if reading.format != "table":
+        return _FORMATS[reading.format]
+    parts = [f"Text separated by {_SEPARATORS.get(reading.delimiter or ' ', 'a mark')}"]
+    parts.append("with a header" if reading.header else "with no header")
+    if reading.decimal == ",":
+        parts.append("decimal commas")
+    if reading.thousands:
+        parts.append(f"“{name(reading.thousands)}” between thousands")
+    if reading.encoding:
+        parts.append(f"in {name(reading.encoding).upper()}")
+    if reading.skipped_lines:
+        parts.append(f"{count(reading.skipped_lines, 'line')} skipped at the top")
+    return ", ".join(parts)
+
+
+def _some(texts: Iterable[str], size: int) -> str:
+    rest = f" and {size - _LISTED:,} more" if size > _LISTED else ""
+    return ", ".join(islice(texts, _LISTED)) + rest

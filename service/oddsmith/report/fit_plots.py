@@ -1,0 +1,68 @@
+"""How the fit went, and how the penalty was chosen."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from oddsmith.core.arrays import Floats
+from oddsmith.core.grid import FARTHEST
+from oddsmith.errors import count
+from oddsmith.report.canvas import COLOURS, Plot, drawn, mark
+from oddsmith.report.evidence import Evidence
+from oddsmith.report.words import number
+
+_MOST_POINTS = 1000
+
+
+def fit_plots(evidence: Evidence) -> Iterator[Plot]:
+    training, tuning = evidence.training, evidence.model.record.tuning
+    iterations, history = _columns(training.loss_history_iterations, training.loss_history)
+
+    def descent(axes: Axes) -> None:
+        marker = "o" if len(history) <= 30 else ""
+        axes.plot(iterations, history, color=COLOURS[0], marker=marker, markersize=4)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        axes.set_ylim(bottom=0)
+
+    if len(history) > 1 and training.solver != "direct":
+        ending = "reached the optimum" if training.converged else "stopped short of an optimum"
+        caption = (
+            f"The fit {ending} after {count(training.iterations, 'iteration')}, with a mean loss "
+            f"of {number(training.loss, 4)}."
+        )
+        yield Plot(
+            "Loss curve", caption, evidence.training_rows, drawn(descent, "Iteration", "Loss")
+        )
+    if not tuning:
+        return
+    table = _columns(tuning.values, tuning.losses, tuning.standard_errors)
+    values, losses, errors = table[:, table[0] > 0]
+
+    def path(axes: Axes) -> None:
+        powers = np.log10(values)
+        axes.fill_between(
+            powers, losses - errors, losses + errors, color=COLOURS[0], alpha=0.14, linewidth=0
+        )
+        axes.plot(powers, losses, color=COLOURS[0])
+        chosen = np.abs(values - tuning.chosen).argmin()
+        mark(axes, powers[chosen], losses[chosen])
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.xaxis.set_major_formatter(lambda power, _: number(float(np.power(10.0, power)), 2))
+
+    if len(values):
+        caption = (
+            f"The loss of each penalty over {count(tuning.folds, 'fold')}, give or take a standard "
+            f"error. The dot is the one chosen, {number(tuning.chosen)}."
+        )
+        label = "Penalty" if tuning.penalty == "both" else f"Penalty ({tuning.penalty})"
+        svg = drawn(path, label, "Cross-validated loss")
+        yield Plot("Tuning curve", caption, f"folds of the {evidence.training_rows}", svg)
+
+
+def _columns(*lists: list[float] | list[int]) -> Floats:
+    """An imported file's lists may be of any length."""
+    size = min(_MOST_POINTS, *map(len, lists))
+    table: Floats = np.array([each[:size] for each in lists], float).clip(-FARTHEST, FARTHEST)
+    return table

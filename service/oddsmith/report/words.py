@@ -1,0 +1,35 @@
+"""Numbers and names as a reader would write them."""
+
+import math
+
+_LONGEST_NAME = 48
+
+
+def name(text: object, most: int = _LONGEST_NAME) -> str:
+    """A user's name on one line. It is cut in the middle, as a level or a suffix ends it."""
+    whole = str(text)
+    if len(whole) > most:
+        whole = f"{whole[: most - most // 3 - 1]}…{whole[-(most // 3) :]}"
+    return "".join(mark if mark.isprintable() else " " for mark in whole)
+
+
+def number(value: float, digits: int = 3, padded: bool = False) -> str:
+    """`padded` keeps trailing zeros, for a column of figures."""
+    if not math.isfinite(value):
+        return "∞" if value > 0 else "\N{MINUS SIGN}∞"
+    whole = 10 ** (digits - 1) <= abs(value) < 1e12
+    text = f"{value:,.0f}" if whole else f"{value + 0.0:{'#' * padded}.{digits}g}".rstrip(".")
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def signed(value: float, padded: bool = False) -> str:
+    return ("+" if value > 0 else "") + number(value, padded=padded)
+
+
+def percent(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if share in (0, 1):
+        return f"{share:.0%}"
+    if 0 < share < 0.001:
+        return f"{100 * share:.2g}%"
+    return "over 99.9%" if share > 0.9995 else f"{share:.1%}".replace(".0%", "%")

@@ -1,0 +1,81 @@
+"""Collecting a model's figures from its training, in a pass or two with no sorting."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats, Ints
+from oddsmith.core.dataset import Block, add_each
+from oddsmith.core.grid import Grid
+from oddsmith.core.losses import log_probabilities
+from oddsmith.core.metrics import RegressionTally, decide
+from oddsmith.core.objective import margin_of
+from oddsmith.core.score_counts import count_scores, log_odds
+from oddsmith.model.figures import (
+    MOST_ROWS,
+    Figures,
+    commonest,
+    input_grid,
+    is_drawable,
+    outcomes,
+    score_table,
+)
+from oddsmith.training.trained import Trained
+
+_KEPT_EFFECTS = 20
+_CONFUSED_CLASSES = 40
+
+
+def figures(trained: Trained, class_weights: Floats) -> Figures:
+    """How the model does comes from the validation rows, or else from the training rows."""
+    encoder = trained.model.encoder
+    classes = len(trained.model.classes or ())
+    drawn = commonest(class_weights)
+    if trained.validation:
+        found = outcomes(trained.validation)
+    elif classes:
+        found = _training_scores(trained, classes, drawn)
+    else:
+        tally = trained.training
+        assert isinstance(tally, RegressionTally)
+        found = replace(outcomes(tally), target_deviation=tally.spread.deviation[:1, None])
+    if is_drawable(encoder, classes):
+        grid = trained.records.reduce(
+            lambda part: input_grid(encoder, part.numbers, part.y, part.weight, classes), Grid.merge
+        )
+        found = replace(found, inputs=grid.coarsened(MOST_ROWS))
+    return replace(found, effects=_effects(trained, drawn.tolist() if classes > 2 else [0]))
+
+
+def _training_scores(trained: Trained, classes: int, drawn: Ints) -> Figures:
+    """A tally would do, but it keeps every row's score for every class."""
+    model = trained.model
+    confused = classes <= _CONFUSED_CLASSES
+
+    def count(block: Block) -> tuple[Floats, Floats]:
+        margin = margin_of(block.x, model.coefficients, model.intercepts)
+        scores = margin if classes == 2 else log_odds(log_probabilities(margin)[drawn])
+        counts = []
+        for own, score in zip(drawn, scores, strict=True):
+            inside = block.weight * (block.y == own)
+            counts.append(count_scores(score, inside, block.weight - inside))
+        if not confused:
+            return np.array(counts), np.zeros(0)
+        pairs = block.y * classes + decide(margin, model.record.threshold)
+        return np.array(counts), np.bincount(pairs, block.weight, classes**2).astype(float)
+
+    counts, pairs = trained.data.reduce(count, add_each)
+    confusion = pairs.reshape(classes, classes) if confused else None
+    return Figures(scores=score_table(drawn, counts), confusion=confusion)
+
+
+def _effects(trained: Trained, outputs: list[int]) -> Floats:
+    deviation = trained.fit.columns.deviation
+    rows = []
+    for output in outputs:
+        features = np.arange(len(deviation))
+        if len(features) > _KEPT_EFFECTS:
+            strength = np.abs(trained.model.coefficients[output]) * deviation
+            features = np.argpartition(-strength, _KEPT_EFFECTS)[:_KEPT_EFFECTS]
+        rows.append([np.full(len(features), output), features, deviation[features]])
+    return np.ascontiguousarray(np.hstack(rows).T)

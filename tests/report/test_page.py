@@ -1,0 +1,163 @@
+"""The report, over HTTP."""
+
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.acceptance.calls import IRIS_TEST, IRIS_TRAIN, ROOT, answer, rows, table, train
+from tests.report.pages import ODD_CLASSES, ODD_NAMES, odd_file, page, report
+
+CHURN = ROOT / "examples" / "churn.csv"
+CURVES = {"Confusion matrix", "ROC curve", "Precision and recall", "Calibration", "Loss curve"}
+
+
+def measured(client, model, body, accept="text/html", **options):
+    params = {"model_id": model["id"], **options}
+    return client.post("/error-rate", params=params, content=body, headers={"Accept": accept})
+
+
+def test_a_tuned_model_gets_every_figure_with_its_rows(client):
+    costs = {"false_positive_cost": 1, "false_negative_cost": 4}
+    model = train(client, CHURN, folds=3, l2="auto", **costs)
+    shown = page(client.get(f"/models/{model['id']}/report"))
+    assert set(shown.texts["h3"]) == CURVES | {"Cost by threshold", "Tuning curve"}
+    assert (
+        f"out-of-fold rows, the model's mistakes cost {model['cost']['per_row']:.3g}" in shown.text
+    )
+    assert shown.texts["span"].count("From the 2,000 out-of-fold rows.") == 5
+    assert shown.html.count('class="source"') == shown.tags.count("figure") + 1
+    assert "contract (3 levels)" in shown.text
+    assert "95% interval" in shown.texts["th"]
+
+
+def test_warnings_come_first_and_training_rows_are_called_so(client):
+    shown = report(client, IRIS_TRAIN, l2=0)
+    assert shown.html.index("separate some rows") < shown.html.index("The model is right")
+    assert "of 80 training rows" in shown.text
+    assert set(shown.texts["h3"]) == CURVES | {"Errors by threshold", "The decision boundary"}
+
+
+def test_names_stay_text_and_nothing_is_fetched(client):
+    shown = report(client, odd_file())
+    assert not {"script", "img", "link", "a", "image", "iframe"} & set(shown.tags)
+    assert all(value.startswith("#") for key, value in shown.attributes if key.endswith("href"))
+    assert set(ODD_NAMES) <= set(shown.texts["text"])
+    assert ODD_CLASSES[1] in shown.texts["bdi"]
+    assert shown.texts["h1"] == ["Predicting <b>label</b> from 2 columns"]
+
+
+def test_a_long_name_is_cut(client):
+    shown = report(client, rows(f"y,{'long' * 500} / 0,1 / 1,2 / 0,3 / 1,4"))
+    assert "long" * 20 not in shown.html
+    assert "The decision boundary" in shown.texts["h3"]
+
+
+def test_a_regression_gets_residuals(client):
+    x = np.linspace(0, 1, 50)
+    shown = report(client, table(np.sin(9 * x), x), task="regression", degree=3, folds=5)
+    assert {"The fitted line", "Residuals", "The spread of errors"} <= set(shown.texts["h3"])
+    assert "From the 50 out-of-fold rows." in shown.texts["span"]
+
+
+def test_a_test_file_gets_the_report_for_its_rows(client):
+    model = train(client, IRIS_TRAIN)
+    shown = page(measured(client, model, IRIS_TEST.read_bytes(), threshold=0.4))
+    assert "right on 100% of 20 test rows" in shown.text
+    assert "above 40%" in shown.text
+    assert shown.texts["span"].count("From the 20 test rows.") == 6
+
+
+@pytest.mark.parametrize(
+    "accept", ["*/*", "application/json,*/*", "text/html;q=0.5,application/json"]
+)
+def test_json_stays_the_default(client, accept):
+    reply = measured(client, train(client, IRIS_TRAIN), IRIS_TEST.read_bytes(), accept)
+    assert answer(reply)["rows"] == 20
+
+
+def test_failures_are_still_problems(client):
+    assert answer(client.get("/models/nobody/report"), 404)["code"]
+    reply = measured(client, train(client, IRIS_TRAIN), b"7 5.1 3.5\n")
+    assert answer(reply, 422)["code"] == "unseen_label"
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("0 1 5 / 1 2 5 / 0 3 5 / 1 4 5", {"threshold": 0}),
+        ("0 1 / 1 1 / 0 1 / 1 1", {"threshold": 1}),
+        ("0 1e200 1e-200 / 1 2e200 3e-200 / 0 3e200 1e-200 / 1 4e200 2e-200", {}),
+        ("y,a,b / p,1, / q,,2 / r,3,1 / p,4,5", {"degree": 2}),
+        ("y,a / p,u / q,v / p,v / q,v", {"l1": 10}),
+        ("0 1:1 / 1 2:1 / 0 1:2 / 1 2:3", {"l2": 0}),
+        ("3 1 / 3 2 / 3 3", {"task": "regression"}),
+        ("1e99 1 / -1e99 2 / 3 3", {"task": "regression"}),
+    ],
+)
+def test_degenerate_data_gets_a_report_as_does_one_row_of_it(client, text, options):
+    model = train(client, rows(text), **options)
+    assert "training rows" in page(client.get(f"/models/{model['id']}/report")).text
+    first = text.split(" / ")[: 2 if text.startswith("y") else 1]
+    assert "1 test row" in page(measured(client, model, "\n".join(first))).text
+
+
+def test_thirty_classes_get_a_short_page(client):
+    random = np.random.default_rng(2)
+    y = np.arange(900) % 30
+    shown = report(client, table(y, random.normal(size=(30, 5))[y] + random.normal(size=(900, 5))))
+    assert "The commonest mistakes" in shown.texts["h3"]
+    assert "6 of the 30 classes" in shown.text
+    assert len(shown.html) < 200_000
+
+
+def test_a_million_weights_get_a_short_page(client):
+    lines = (f"{row % 2} {7 + row % 2}:1 {5000 * (row + 1)}:1" for row in range(200))
+    shown = report(client, "\n".join(lines))
+    assert "strongest of 1,000,000 features" in shown.text
+    assert set(shown.texts["bdi"][:2]) == {"x7", "x8"}
+    assert len(shown.html) < 200_000
+
+
+@pytest.mark.parametrize("options", [{}, {"test_fraction": 0.25}, {"task": "regression"}])
+def test_a_file_without_figures_gets_a_report_from_what_it_holds(client, options):
+    model = train(client, IRIS_TRAIN, **options)
+    with np.load(io.BytesIO(client.get(f"/models/{model['id']}/npz").content)) as archive:
+        arrays = {name: archive[name] for name in archive if not name.startswith("figure_")}
+    metadata = json.loads(str(arrays["metadata"]))
+    for newer in ("inference", "tuning", "cost"):
+        del metadata[newer]
+    file = io.BytesIO()
+    np.savez(file, **arrays | {"metadata": json.dumps(metadata)})
+    old = answer(client.post("/models", content=file.getvalue()), 201)
+    shown = page(client.get(f"/models/{old['id']}/report"))
+    assert "across its whole training range" in shown.text
+    assert set(shown.texts["bdi"]) == {"x1", "x2"}
+    assert "svg" in page(measured(client, old, IRIS_TEST.read_bytes())).tags
+
+
+def test_an_imported_copy_keeps_its_figures(client):
+    model = train(client, IRIS_TRAIN)
+    file = client.get(f"/models/{model['id']}/npz").content
+    copy = answer(client.post("/models", content=file), 201)
+    first, second = (page(client.get(f"/models/{each['id']}/report")) for each in (model, copy))
+    assert first.attributes == second.attributes
+
+
+def test_matplotlib_loads_only_to_draw_and_needs_no_home(tmp_path):
+    code = f"""
+import pathlib, sys
+import oddsmith.api.app, oddsmith.jobs.tasks
+from tests.local import trained
+model = trained("0 1 / 1 2 / 0 3 / 1 4")
+assert "matplotlib" not in sys.modules
+assert b"<svg" in oddsmith.jobs.tasks.model_report(model, pathlib.Path({str(tmp_path)!r}))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=ROOT, env={"HOME": "/dev/null"}, capture_output=True
+    )
+    assert (done.returncode, done.stderr.decode()) == (0, "")
+    assert not list(tmp_path.iterdir())
