@@ -70,6 +70,32 @@ def test_the_api_page(run):
 
 
 @needs_curl
+def test_the_tutorial(run, tmp_path):
+    text = (ROOT / "docs" / "tutorial.md").read_text()
+    tuned, plain, priced, explained = run(text)
+    validation, inference, cost = tuned["validation"], plain["inference"], priced["cost"]
+    assert not tuned["warnings"]
+    assert f"`auc` of {validation['auc']:.2f}, and {validation['errors']} `errors`" in text
+    for term in ("contract=two years", "support_calls", "age"):
+        at = inference["terms"].index(term)
+        low, high = inference["odds_ratio_intervals"][at]
+        assert f"`{term}` | {inference['odds_ratios'][at]:.2f} | {low:.2f} to {high:.2f}" in text
+    assert priced["threshold"] == pytest.approx(0.2)
+    assert f"gives {cost['per_row']:.2f}" in text
+    assert f"against {cost['per_row_at_default_threshold']:.2f}" in text
+    assert f"probability of {explained['probabilities'][0][1]:.2f}" in text
+    reasons = [each["column"] for each in explained["explanations"][0]["contributions"]]
+    assert reasons == ["months", "contract", "support_calls"]
+    assert "Cost by threshold" in (tmp_path / "churn.html").read_text()
+
+
+def test_the_churn_example_is_made_as_its_page_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks((ROOT / "examples" / "README.md").read_text(), "python")[1], {})
+    assert Path("churn.csv").read_text() == (ROOT / "examples" / "churn.csv").read_text()
+
+
+@needs_curl
 def test_the_iris_recipe(run):
     model, measured = run(recipe(1))
     assert weights(model) == pytest.approx([0, 4.90301997, -8.60232967], abs=5e-9)

@@ -93,6 +93,8 @@ def test_failures_are_still_problems(client):
         ("0 1e200 1e-200 / 1 2e200 3e-200 / 0 3e200 1e-200 / 1 4e200 2e-200", {}),
         ("y,a,b / p,1, / q,,2 / r,3,1 / p,4,5", {"degree": 2}),
         ("y,a / p,u / q,v / p,v / q,v", {"l1": 10}),
+        ("y,a / p,u / q,u / p,u / q,u", {"l2": 0}),
+        ("y,a,w / 0,1,1e-9 / 1,2,0 / 0,3,1e9 / 1,4,0.5", {"weight": "w"}),
         ("0 1:1 / 1 2:1 / 0 1:2 / 1 2:3", {"l2": 0}),
         ("3 1 / 3 2 / 3 3", {"task": "regression"}),
         ("1e99 1 / -1e99 2 / 3 3", {"task": "regression"}),

@@ -97,9 +97,9 @@ def _training_metrics(model: Model) -> Metrics:
     known = Metrics(rows=training.rows, total_weight=training.rows, error_rate=training.error_rate)
     if not model.classes:
         mse = 2 * training.loss
-        spread = 0 if figures.target_deviation is None else figures.target_deviation[0, 0]
-        r2 = float(1 - np.divide(mse, np.square(spread)))
-        return known.model_copy(update={"mse": mse, "r2": r2 if np.isfinite(r2) else None})
+        spread = 0.0 if figures.target_deviation is None else float(figures.target_deviation[0, 0])
+        r2 = 1 - mse / spread / spread if spread else None
+        return known.model_copy(update={"mse": mse, "r2": r2})
     if figures.confusion is None:
         return known
     bands = _bands(figures).values() if len(model.classes) <= 2 else ()

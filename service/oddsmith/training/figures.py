@@ -69,8 +69,10 @@ def _training_scores(trained: Trained, classes: int, drawn: Ints) -> Figures:
     return Figures(scores=score_table(drawn, counts), confusion=confusion)
 
 
-def _effects(trained: Trained, outputs: list[int]) -> Floats:
+def _effects(trained: Trained, outputs: list[int]) -> Floats | None:
     deviation = trained.fit.columns.deviation
+    if not len(deviation):
+        return None
     rows = []
     for output in outputs:
         features = np.arange(len(deviation))
