@@ -154,6 +154,7 @@ def _solve(fitter: Fitter, method: Method, progress: Progress, warm: Floats | No
     patient = method.learning_rate is not None
     point, ending = run(objective, watched(), planned.tolerance, may_separate, patient)
     iterations = max(history.losses)
+    history.losses[iterations] = point.loss
     if ending == "iterations" and iterations < limit:
         ending = "stalled"
     if problem.loss.convex and point.value > first * (1 + 1e-9) and warm is None:

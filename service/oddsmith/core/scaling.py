@@ -32,8 +32,8 @@ class Scaling:
         unit = np.where(standardized & ~columns.constant, columns.deviation, 1.0)
         spread = np.hypot(np.where(columns.constant, 0, columns.deviation), columns.mean - centre)
         # With the penalty's share in the scale, every weight starts with a like curvature.
-        scale = np.hypot(spread, 2 * np.sqrt(l2) * unit)
-        gain = np.divide(1, scale, out=np.zeros_like(scale), where=spread > 1e-300)
+        scale = np.hypot(spread / unit, 2 * np.sqrt(l2))
+        gain = np.divide(1 / unit, scale, out=np.zeros_like(scale), where=spread > 1e-300)
         stated_centre = np.where(standardized, centre, 0.0)
         return cls(centre, np.append(gain, float(intercept)), stated_centre, unit)
 

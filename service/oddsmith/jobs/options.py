@@ -80,8 +80,11 @@ def _validate(schema: type[Options], values: dict[str, Any]) -> Options:
     try:
         return schema.model_validate(values)
     except ValidationError as error:
-        fault = error.errors(include_url=False, include_input=False)[0]
+        fault, *others = error.errors(include_url=False, include_input=False)
     reason = fault["msg"].removeprefix("Value error, ")
+    for other in others[:1]:
+        if other["type"] == "literal_error" and other["loc"][:1] == fault["loc"][:1]:
+            reason += f"; or {other['ctx']['expected']}"
     if not fault["loc"]:
         raise InvalidError("conflicting_options", f"{reason}. Change or leave out one of them.")
     name = str(fault["loc"][0])
