@@ -4,13 +4,16 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 REQUIREMENTS := pyproject.toml constraints.txt .venv/created
 
-.PHONY: run test lint bench
+.PHONY: run test test-clients lint bench
 
 run: .venv/installed
 	$(BIN)/oddsmith serve $(ARGS)
 
 test: .venv/installed-test
 	$(BIN)/python -m pytest $(ARGS)
+
+test-clients: .venv/installed .venv-clients/installed
+	ODDSMITH_PYTHON=$(CURDIR)/$(BIN)/python .venv-clients/bin/python -m pytest tests/protocols/clients $(ARGS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
@@ -21,6 +24,11 @@ lint: .venv/installed-lint
 bench: .venv/installed-bench .venv-mlserver/installed
 	@command -v wrk >/dev/null || { echo "The benchmark needs wrk: apt-get install wrk" >&2; exit 1; }
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+.venv-clients/installed: tests/protocols/clients/requirements.txt .venv/created
+	$(PYTHON) -m venv .venv-clients
+	.venv-clients/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
 
 # MLServer needs an older FastAPI than oddsmith does.
 .venv-mlserver/installed: .venv/created

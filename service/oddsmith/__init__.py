@@ -1,5 +1,23 @@
 """Send a file, get a served logistic regression."""
 
-from importlib.metadata import version
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__version__ = version("oddsmith")
+if TYPE_CHECKING:
+    from oddsmith.client.client import Client
+    from oddsmith.client.display import Model
+    from oddsmith.client.errors import ClientError, RefusedError, ServiceError, UnreachableError
+
+    __version__: str
+
+__all__ = ["Client", "ClientError", "Model", "RefusedError", "ServiceError", "UnreachableError"]
+
+
+def __getattr__(name: str) -> object:
+    """Names load on first use, so that the service and its workers never import the client."""
+    if name == "__version__":
+        return import_module("importlib.metadata").version("oddsmith")
+    if name not in __all__:
+        raise AttributeError(f"module 'oddsmith' has no attribute {name!r}")
+    module = {"Client": "client", "Model": "display"}.get(name, "errors")
+    return getattr(import_module(f"oddsmith.client.{module}"), name)

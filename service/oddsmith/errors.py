@@ -47,12 +47,29 @@ class BusyError(OddsmithError):
     """The queue is full."""
 
 
+class UnavailableError(OddsmithError):
+    """The store or the cluster cannot be used now."""
+
+
 class StalledError(OddsmithError):
     """The client stopped sending."""
 
 
 class DiskFullError(OddsmithError):
     """There is no room to write."""
+
+
+class UnreachableError(OSError):
+    """A request to the store's bucket failed. Like a disk's fault, it makes a job wait."""
+
+
+def store_fault(error: Exception) -> OddsmithError | None:
+    """The error in the user's terms, if the bucket has failed or the disk is full."""
+    if not isinstance(error, UnreachableError):
+        return disk_full(error)
+    return UnavailableError(
+        "store_unavailable", f"The store cannot be used: {error.strerror}. Try again shortly."
+    )
 
 
 def disk_full(error: Exception) -> DiskFullError | None:

@@ -27,6 +27,8 @@ MAX_METADATA_BYTES = 64 << 20
 MAX_FORM_BYTES = 1 << 20
 MAX_FORM_FIELDS = 1_000
 MAX_CACHE_BYTES = 256 << 20
+MAX_COPIED_BYTES = 2 << 30
+"""Of model files that a replica keeps from its bucket."""
 MAX_PAGE_MODELS = 1_000
 MAX_METERED_MODELS = 200
 MAX_ATTEMPTS = 3

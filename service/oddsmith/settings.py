@@ -1,7 +1,7 @@
 """What an operator can change. Each setting is also an `ODDSMITH_*` variable."""
 
 import re
-from pathlib import Path
+from importlib.util import find_spec
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr
@@ -26,9 +26,36 @@ def _host_name(name: str) -> str:
     return name
 
 
+def _require_extra(extra: str, module: str) -> None:
+    if not find_spec(module):
+        raise ValueError(f"it needs an extra: in oddsmith's folder, run pip install '.[{extra}]'")
+
+
+def _source_prefix(prefix: str) -> str:
+    if not re.fullmatch(r"/.*|s3://[\w.-]+(/.*)?", prefix) or {".", ".."} & set(prefix.split("/")):
+        raise ValueError("give places such as /data or s3://bucket/rows, with commas between them")
+    if prefix.startswith("s3://"):
+        _require_extra("s3", "obstore")
+    return prefix
+
+
+def _scheduler(address: str) -> str:
+    if not re.fullmatch(r"((tcp|tls)://)?[\w.:\[\]-]+:[0-9]+", address):
+        raise ValueError("give an address such as tcp://scheduler:8786")
+    _require_extra("dask", "distributed")
+    return address
+
+
+def _store(place: str) -> str:
+    if "://" in place and not re.fullmatch(r"s3://[\w.-]+(/[\w.=@+-]+)*/?", place, re.ASCII):
+        raise ValueError("give a folder, or s3://bucket/prefix in letters, digits and ._-=@+")
+    return place
+
+
 _LISTED = BeforeValidator(_split)
 _Keys = Annotated[tuple[Annotated[SecretStr, AfterValidator(_sendable)], ...], NoDecode, _LISTED]
 _Hosts = Annotated[tuple[Annotated[str, AfterValidator(_host_name)], ...], NoDecode, _LISTED]
+_Prefixes = Annotated[tuple[Annotated[str, AfterValidator(_source_prefix)], ...], NoDecode, _LISTED]
 _Level = Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)]
 
 
@@ -41,7 +68,8 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
-    store: Path = Path("oddsmith-data")
+    store: Annotated[str, AfterValidator(_store)] = "oddsmith-data"
+    """A folder, or `s3://bucket/prefix`."""
     workers: int = Field(1, ge=1)
     api_keys: _Keys = ()
     predict_keys: _Keys = ()
@@ -55,3 +83,12 @@ class Settings(BaseSettings):
     job_seconds: float = Field(6 * 3600, gt=0, allow_inf_nan=False)
     idle_upload_seconds: float = Field(60, gt=0, allow_inf_nan=False)
     max_queue: int = Field(100, ge=1)
+    lease_seconds: float = Field(15, ge=1, allow_inf_nan=False)
+    """How long a replica may be silent before another takes its jobs."""
+    sources: _Prefixes = ()
+    """The folders and bucket prefixes that `source` may read."""
+    dask_scheduler: Annotated[str, AfterValidator(_scheduler)] | None = None
+
+    @property
+    def store_is_bucket(self) -> bool:
+        return self.store.startswith("s3://")

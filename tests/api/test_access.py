@@ -15,6 +15,7 @@ from tests.server import serve, wait_until
 
 KEYS = {"ODDSMITH_API_KEYS": "first-secret, second-secret", "ODDSMITH_PREDICT_KEYS": "third-secret"}
 OPEN = {"/", "/docs", "/openapi.json", "/health", "/ready", "/static-offline-docs"}
+OPEN |= {"/v2/health/live", "/v2/health/ready"}
 FOR_PREDICT_KEYS = {("POST", "/predict"), ("GET", "/models/{id}"), ("GET", "/metrics")}
 OPERATIONS = sorted(
     (method, route.path)
@@ -63,6 +64,7 @@ def test_every_route_is_open_by_name_or_needs_a_key(keyed):
 def test_a_predict_key_is_refused_everywhere_else(predictor):
     for method, route in OPERATIONS:
         allowed = route in OPEN or (method, route) in FOR_PREDICT_KEYS
+        allowed |= route.startswith(("/v1/", "/v2"))
         assert (predictor.request(method, filled(route)).status_code != 403) == allowed, route
 
 

@@ -23,29 +23,28 @@ def test_the_committed_openapi_document_is_current(document):
 
 
 def test_every_error_is_documented_as_a_problem_and_every_reference_resolves(document):
-    for operations in document["paths"].values():
+    for route, operations in document["paths"].items():
+        is_protocol = route.startswith(("/v1/", "/v2"))  # These have an error shape of their own.
+        kind = "application/json" if is_protocol else "application/problem+json"
         for operation in operations.values():
             for status, reply in operation["responses"].items():
-                assert status < "400" or list(reply["content"]) == ["application/problem+json"]
+                assert status < "400" or list(reply["content"]) == [kind]
     references = re.findall(r'"\$ref": "([^"]*)"', json.dumps(document))
     schemas = document["components"]["schemas"]
     assert set(references) == {f"#/components/schemas/{name}" for name in schemas}
 
 
-def prefilled(operation):
-    """The query that the /docs page fills in by itself."""
-    return {
-        parameter["name"]: parameter["schema"]["default"]
-        for parameter in operation["parameters"]
-        if "default" in parameter["schema"]
-    }
+def test_no_option_has_a_default_that_the_docs_page_or_a_client_would_send(document):
+    for path in ("/train", "/predict", "/error-rate"):
+        operation = document["paths"][path]["post"]
+        assert not any("default" in parameter["schema"] for parameter in operation["parameters"])
 
 
 def test_the_examples_of_the_docs_page_run_in_order(client, document):
     for path in ("/train", "/predict", "/error-rate"):
         operation = document["paths"][path]["post"]
         example = operation["requestBody"]["content"]["application/json"]["example"]
-        response = client.post(path, params=prefilled(operation), json=example)
+        response = client.post(path, json=example)
         assert response.is_success, response.text
 
 
@@ -54,7 +53,7 @@ def test_the_file_picker_of_the_docs_page_needs_only_a_file(client, document):
     kind, body = next(iter(operation["requestBody"]["content"].items()))
     assert kind == "multipart/form-data"
     assert body["schema"]["properties"] == {"file": {"type": "string", "format": "binary"}}
-    ok(client.post("/train", params=prefilled(operation), files={"file": FILE}), 201)
+    ok(client.post("/train", files={"file": FILE}), 201)
 
 
 def test_the_root_leads_to_docs_that_need_no_other_host(client):

@@ -13,14 +13,27 @@ from oddsmith.api.origins import Origins
 from oddsmith.api.problems import ForbiddenError, UnauthorizedError
 from oddsmith.settings import Settings
 
-PROBES = {("GET", "/health"), ("GET", "/ready")}
+PROBES = {("GET", path) for path in ("/health", "/ready", "/v2/health/live", "/v2/health/ready")}
 OPEN = PROBES | {
     ("GET", "/"),
     ("GET", "/docs"),
     ("GET", "/openapi.json"),
     ("GET", "/static-offline-docs"),
 }
-FOR_PREDICT_KEYS = {("POST", "/predict"), ("GET", "/models/{id}"), ("GET", "/metrics")}
+FOR_PREDICT_KEYS = {
+    ("POST", "/predict"),
+    ("GET", "/models/{id}"),
+    ("GET", "/metrics"),
+    ("GET", "/v1/models/{id}"),
+    ("POST", "/v1/models/{id}:predict"),
+    ("GET", "/v2"),
+    ("GET", "/v2/models/{id}"),
+    ("GET", "/v2/models/{id}/ready"),
+    ("POST", "/v2/models/{id}/infer"),
+    ("GET", "/v2/models/{id}/versions/{version}"),
+    ("GET", "/v2/models/{id}/versions/{version}/ready"),
+    ("POST", "/v2/models/{id}/versions/{version}/infer"),
+}
 
 
 class Role(Enum):
@@ -76,10 +89,15 @@ def with_access(document: dict[str, Any]) -> dict[str, Any]:
     description = "Needed if the service has `ODDSMITH_API_KEYS` or `ODDSMITH_PREDICT_KEYS`."
     scheme = {"type": "http", "scheme": "bearer", "description": description}
     document["components"]["securitySchemes"] = {"key": scheme}
-    refusals = {str(status): reply for status, reply in problems(401, 403).items()}
     for route, operations in document["paths"].items():
         for method, operation in operations.items():
             if (method.upper(), route) not in OPEN:
+                # They have the shape of the route's other errors.
+                content = operation["responses"]["500"]["content"]
+                refusals = {
+                    str(status): reply | {"content": content}
+                    for status, reply in problems(401, 403).items()
+                }
                 operation["security"] = [{"key": []}]
                 operation["responses"] = dict(sorted((refusals | operation["responses"]).items()))
     return document

@@ -28,7 +28,7 @@ _NAME = Path(
 _TARGET = {"schema": AliasTarget.model_json_schema(), "example": {"model_id": EXAMPLE_ALIAS}}
 
 
-@router.get("/aliases", response_description="The aliases", responses=problems())
+@router.get("/aliases", response_description="The aliases", responses=problems(503))
 def list_aliases(request: Request) -> AliasList:
     """List the aliases."""
     targets = service_of(request).store.aliases()
@@ -38,7 +38,7 @@ def list_aliases(request: Request) -> AliasList:
 @router.put(
     "/aliases/{name}",
     response_description="The alias, with its model's real id",
-    responses=problems(404, 408, 409, 413, 422, 507),
+    responses=problems(404, 408, 409, 413, 422, 503, 507),
     openapi_extra={"requestBody": {"required": True, "content": {JSON: _TARGET}}},
 )
 async def set_alias(request: Request, name: Annotated[AliasName, _NAME]) -> Alias:
@@ -58,7 +58,7 @@ async def set_alias(request: Request, name: Annotated[AliasName, _NAME]) -> Alia
     "/aliases/{name}",
     status_code=204,
     response_description="It is gone",
-    responses=problems(404, 422, 507),
+    responses=problems(404, 422, 503, 507),
 )
 def delete_alias(request: Request, name: Annotated[str, _NAME]) -> None:
     """Delete an alias. Its model stays."""
@@ -66,6 +66,7 @@ def delete_alias(request: Request, name: Annotated[str, _NAME]) -> None:
 
 
 def _move(service: Service, name: str, target: str) -> Alias:
+    service.store.find(target)  # What this replica remembers of the name may be a moment old.
     model_id = service.catalog.model(target).id  # Loading it shows that it can serve.
     service.store.move_alias(name, model_id)
     return Alias(name=name, model_id=model_id)

@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 
 from oddsmith import __version__
-from oddsmith.api import aliases, health, metrics, models, scoring, training
+from oddsmith.api import aliases, health, kserve, metrics, models, report, scoring, training, v2
 from oddsmith.api.access import with_access
 from oddsmith.api.gate import Gate
 from oddsmith.api.problems import answer_with_problems
@@ -48,7 +48,7 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lifespan,
     )
     # Routes are tried in order, so /predict comes first, before the documentation's too.
-    modules = (scoring, training, models, aliases, health, metrics)
+    modules = (scoring, training, models, report, aliases, health, metrics, v2, kserve)
     routes = [route for module in modules for route in module.router.routes]
     app.router.routes[:0] = routes
     for route in routes:

@@ -1,5 +1,6 @@
 """OpenAPI descriptions for routes that read their own options and bodies."""
 
+import json
 from typing import Any
 
 from pydantic import BaseModel
@@ -7,6 +8,7 @@ from pydantic import BaseModel
 from oddsmith.api.problems import PROBLEM
 from oddsmith.schemas.bodies import Rows
 from oddsmith.schemas.options import ReadOptions
+from oddsmith.schemas.tensors import ProtocolError
 
 EXAMPLE_ALIAS = "example"
 BINARY = {"type": "string", "format": "binary"}
@@ -34,13 +36,21 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     }
 
 
+def protocol_errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """The same for the routes of the serving platforms' protocols."""
+    return {
+        status: {"description": _MEANINGS[status], "model": ProtocolError}
+        for status in (*statuses, 500)
+    }
+
+
 def header(description: str) -> dict[str, Any]:
     return {"description": description, "schema": {"type": "string"}}
 
 
 def query_parameters(options: type[BaseModel]) -> list[dict[str, Any]]:
     """None is marked as required, since the body may hold it. Those for reading come last."""
-    fields = options.model_json_schema()["properties"]
+    fields = _option_fields(options)
     return [
         {
             "name": name,
@@ -56,7 +66,8 @@ def file_body(description: str, more: dict[str, Any] | None = None) -> dict[str,
     # The form shows only the file: /docs would fill other fields with made-up values.
     form = {"type": "object", "required": ["file"], "properties": {"file": BINARY}}
     content = {
-        "multipart/form-data": {"schema": form},
+        # Without this example, Swagger UI takes the empty form for an edit, and keeps it as JSON.
+        "multipart/form-data": {"schema": form, "example": {"file": ""}},
         **(more or {}),
         "application/octet-stream": {"schema": BINARY},
     }
@@ -71,8 +82,8 @@ def data_request(
     schema["additionalProperties"] = False
     schema["properties"] |= {
         name: field
-        for name, field in options.model_json_schema()["properties"].items()
-        if name not in ReadOptions.model_fields
+        for name, field in _option_fields(options).items()
+        if name not in (*ReadOptions.model_fields, "source")
     }
     return {
         "parameters": query_parameters(options),
@@ -80,8 +91,21 @@ def data_request(
             "A file, as the form field `file` or as the raw body with any Content-Type; or rows "
             "as JSON. Options may also be form fields or top-level JSON keys.",
             {"application/json": {"schema": schema, "example": example}},
-        ),
+        )
+        | {"required": "source" not in options.model_fields},
     }
+
+
+def _option_fields(options: type[BaseModel]) -> dict[str, Any]:
+    """Defaults are only told of. A generated client would send each one in both the query and the
+    body, where it would conflict with a value that its user gave in the other.
+    """
+    fields: dict[str, Any] = options.model_json_schema()["properties"]
+    for field in fields.values():
+        if (default := field.pop("default", None)) is not None:
+            shown = default if isinstance(default, str) else json.dumps(default)
+            field["description"] += f" Default: `{shown}`."
+    return fields
 
 
 def _without_null(field: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,6 @@ class DirectRoute(APIRoute):
             response = await self.endpoint(request)
         except Exception as error:
             if (response := expected_answer(request, error)) is None:
-                await failure_answer()(scope, receive, send)
+                await failure_answer(request)(scope, receive, send)
                 raise
         await response(scope, receive, send)

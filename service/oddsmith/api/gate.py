@@ -6,15 +6,13 @@ import re
 import time
 from collections.abc import Sequence
 
-from pydantic_core import to_json
-from starlette.responses import Response
 from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from oddsmith.api.access import Guard
 from oddsmith.api.direct import DirectRoute
 from oddsmith.api.metrics import OTHER, Metrics
-from oddsmith.api.problems import PROBLEM, ForbiddenError, UnauthorizedError, problem_of
+from oddsmith.api.problems import ForbiddenError, UnauthorizedError, refusal
 from oddsmith.logs import log_request
 from oddsmith.settings import Settings
 
@@ -79,9 +77,7 @@ class Gate:
         try:
             scope["state"]["role"] = self._guard.admit(scope["method"], route, headers)
         except (UnauthorizedError, ForbiddenError) as error:
-            problem = problem_of(error)
-            challenge = {"WWW-Authenticate": "Bearer"} if problem.status == 401 else None
-            return Response(to_json(problem), problem.status, challenge, PROBLEM)
+            return refusal(scope["path"], error)
         return None
 
 

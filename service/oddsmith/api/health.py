@@ -6,6 +6,7 @@ from fastapi.responses import RedirectResponse
 from oddsmith.api.describe import problems
 from oddsmith.api.problems import NotReadyError
 from oddsmith.api.service import service_of
+from oddsmith.errors import UnreachableError
 from oddsmith.schemas.bodies import Health
 
 router = APIRouter(tags=["Service"])
@@ -22,6 +23,8 @@ def ready(request: Request) -> Health:
     """Whether the service can use its store."""
     try:
         service_of(request).store.check()
+    except UnreachableError:
+        raise
     except OSError as error:
         detail = f"The store cannot be used: {error.strerror}. Check its disk and permissions."
         raise NotReadyError("store_unavailable", detail) from None

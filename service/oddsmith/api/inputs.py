@@ -1,32 +1,11 @@
-"""The part of a model that a predict key may see."""
+"""A model, as it is shown to a predict key."""
 
-from typing import Literal
-
-from pydantic import Field
 from pydantic_core import to_json
 
-from oddsmith.schemas.options import Task
-from oddsmith.schemas.replies import Label, Reply
-
-
-class Input(Reply):
-    """One input of a model."""
-
-    name: str
-    type: Literal["number", "category"]
-    levels: list[str] | None = Field(None, description="A category's levels, sorted.")
-
-
-class ModelInputs(Reply):
-    """A model, as a predict key sees it. Until it is ready, only `id` and `status` are set."""
-
-    id: str
-    status: str
-    task: Task | None = None
-    classes: list[Label] | None = None
-    columns: list[Input] | None = Field(None, description="The inputs, in order.")
+from oddsmith.schemas.inputs import ModelInputs
+from oddsmith.schemas.replies import Reply
 
 
 def inputs_json(model: Reply) -> bytes:
-    """Only the fields above are copied, so one that a model gains later stays hidden."""
+    """Only the schema's fields are copied, so one that a model gains later stays hidden."""
     return to_json(ModelInputs.model_validate(model, from_attributes=True))

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 
 from fastapi import Request
 from pydantic import BaseModel
@@ -16,7 +17,7 @@ from oddsmith.api.service import service_of
 from oddsmith.api.upload import Upload
 from oddsmith.errors import InvalidError, StalledError
 from oddsmith.jobs.messages import Submission
-from oddsmith.jobs.options import Given, merge_options, refuse_unknown
+from oddsmith.jobs.options import Given, body_and_source, merge_options, refuse_unknown, source_in
 from oddsmith.jobs.pool import Lane
 from oddsmith.limits import MAX_FORM_BYTES
 from oddsmith.settings import Settings
@@ -34,12 +35,17 @@ class Intake:
     @property
     def scoring_lane(self) -> Lane:
         size = self.upload.size * (_USUAL_PACKING if self.upload.is_gzip else 1)
-        return Lane.LARGE_SCORING if size > _LARGE_UPLOAD_BYTES else Lane.SMALL_SCORING
+        is_large = size > _LARGE_UPLOAD_BYTES or source_in(self.places)
+        return Lane.LARGE_SCORING if is_large else Lane.SMALL_SCORING
+
+    async def save(self) -> Path:
+        """The body's file, which is empty if there is a `source`."""
+        return await (self.upload.save_empty() if source_in(self.places) else self.upload.save())
 
     async def submission(self) -> Submission:
         """The same for a worker, with the data on disk."""
-        path = await self.upload.save()
-        limits = self.settings.max_upload_bytes, self.settings.max_json_bytes
+        path, settings = await self.save(), self.settings
+        limits = settings.max_upload_bytes, settings.max_json_bytes, settings.sources
         return Submission(path, self.upload.is_json, self.upload.charset, self.places, *limits)
 
 
@@ -69,7 +75,10 @@ async def receive(
             places = (query, ())
             upload.charset = parameters.get("charset")
             await _read_raw(request, upload)
-        if upload.size and not (upload.is_json or upload.is_gzip):
+        has_source = source_in(places) is not None
+        if has_source and upload.size:
+            raise body_and_source()
+        if has_source or (upload.size and not (upload.is_json or upload.is_gzip)):
             merge_options(schema, places)
         try:
             yield Intake(upload, places, service_of(request).settings)

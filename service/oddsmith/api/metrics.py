@@ -76,7 +76,7 @@ class Metrics:
     def trained(self, outcome: str, seconds: float) -> None:
         self._training.labels(outcome).observe(seconds)
 
-    def text(self, queue_depth: int) -> bytes:
+    def text(self, queue_depth: float) -> bytes:
         self._depth.set(queue_depth)
         return generate_latest(self._registry)
 
@@ -114,5 +114,9 @@ def record_scoring(request: Request, model_id: str, rows: int, warnings: Iterabl
 )
 def metrics(request: Request) -> Response:
     """Count the requests, rows and fits since the service started."""
-    text = request.scope["state"]["metrics"].text(service_of(request).jobs.depth())
+    try:
+        depth: float = service_of(request).jobs.depth()
+    except OSError:  # The other figures matter most while the store is down.
+        depth = float("nan")
+    text = request.scope["state"]["metrics"].text(depth)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -16,7 +16,7 @@ from oddsmith.api.describe import (
     problems,
     query_parameters,
 )
-from oddsmith.api.inputs import ModelInputs, inputs_json
+from oddsmith.api.inputs import inputs_json
 from oddsmith.api.intake import query_of, receive
 from oddsmith.api.jobs import describe_job
 from oddsmith.api.problems import problem_of
@@ -27,6 +27,7 @@ from oddsmith.jobs.messages import Import
 from oddsmith.jobs.options import merge_options
 from oddsmith.jobs.trainer import publish
 from oddsmith.schemas.bodies import FailedModel, ModelPage, NoOptions, PageOptions, PendingModel
+from oddsmith.schemas.inputs import ModelInputs
 from oddsmith.schemas.names import MODEL_ID
 from oddsmith.schemas.replies import ModelInfo, ModelSummary
 from oddsmith.store.ids import creation_time, new_model_id
@@ -48,7 +49,7 @@ ModelName = Annotated[
 @router.get(
     "/models",
     response_description="A page of models",
-    responses=problems(422),
+    responses=problems(422, 503),
     openapi_extra={"parameters": query_parameters(PageOptions)},
 )
 def list_models(request: Request) -> ModelPage:
@@ -86,7 +87,7 @@ async def import_model(request: Request) -> Response:
     "/models/{id}",
     response_model=ModelInfo | PendingModel | FailedModel | ModelInputs,
     response_description="The model, or the state of its training",
-    responses=problems(404, 409, 422),
+    responses=problems(404, 409, 422, 503),
 )
 def get_model(request: Request, name: ModelName) -> Response:
     """Describe a model: its columns, its weights and how its fit went."""
@@ -102,7 +103,7 @@ def get_model(request: Request, name: ModelName) -> Response:
     "/models/{id}",
     status_code=204,
     response_description="It is gone",
-    responses=problems(404, 409, 422),
+    responses=problems(404, 409, 422, 503),
 )
 async def delete_model(request: Request, name: ModelName) -> None:
     """Delete a model that no alias points to. If it is being trained, that stops."""
@@ -118,7 +119,7 @@ async def delete_model(request: Request, name: ModelName) -> None:
     response_class=Response,
     responses={
         200: {"description": "The model's file", "content": {_NPZ: {"schema": BINARY}}},
-        **problems(404, 409, 422),
+        **problems(404, 409, 422, 503),
     },
 )
 def download_model(request: Request, name: ModelName) -> Response:

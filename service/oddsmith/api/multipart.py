@@ -59,7 +59,7 @@ class Form:
         """The options. A field that was left empty, as a browser sends it, is not given."""
         if not self._ended:
             raise _bad_form("The multipart form stops before its closing boundary.")
-        if not self._has_file:
+        if not (self._has_file or any(name == "source" for name, _ in self._fields)):
             raise _bad_form("The form has no file.")
         return [(name, value.decode(errors="replace")) for name, value in self._fields if value]
 

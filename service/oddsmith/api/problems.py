@@ -1,4 +1,7 @@
-"""Every failure as an RFC 9457 problem. This is the one place that knows their statuses."""
+"""Every failure as an RFC 9457 problem, or as a serving platform's protocol spells it.
+
+This is the one place that knows their statuses.
+"""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -19,12 +22,15 @@ from oddsmith.errors import (
     OddsmithError,
     StalledError,
     TooLargeError,
-    disk_full,
+    UnavailableError,
     quote,
+    store_fault,
 )
 from oddsmith.schemas.replies import Problem
+from oddsmith.schemas.tensors import ProtocolError
 
 PROBLEM = "application/problem+json"
+_PROTOCOLS = ("/v1/models/", "/v2/")
 
 
 class NotReadyError(OddsmithError):
@@ -49,9 +55,14 @@ _STATUSES = {
     InvalidError: 422,
     BusyError: 429,
     NotReadyError: 503,
+    UnavailableError: 503,
     DiskFullError: 507,
 }
-_HEADERS = {408: {"Connection": "close"}, 429: {"Retry-After": "5"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    429: {"Retry-After": "5"},
+}
 
 
 def problem_of(error: OddsmithError, status: int | None = None) -> Problem:
@@ -74,40 +85,43 @@ def answer_with_problems(app: FastAPI) -> None:
 
     for kind in (OddsmithError, HTTPException, RequestValidationError, ClientDisconnect, OSError):
         app.add_exception_handler(kind, expected)
-    app.add_exception_handler(Exception, lambda request, error: failure_answer())
+    app.add_exception_handler(Exception, lambda request, error: failure_answer(request))
 
 
 def expected_answer(request: Request, error: Exception) -> Response | None:
     """None for an error that is the service's own fault."""
-    match disk_full(error) or error:
+    path = request.scope["path"]
+    match store_fault(error) or error:
         case OddsmithError() as known:
-            return _response(known)
+            return refusal(path, known)
         case HTTPException() as routing:
             return _routing_response(request, routing)
         case RequestValidationError() as invalid:
             fault = invalid.errors()[0]
-            return _response(InvalidError("bad_option", f"`{fault['loc'][-1]}`: {fault['msg']}."))
+            detail = f"`{fault['loc'][-1]}`: {fault['msg']}."
+            return refusal(path, InvalidError("bad_option", detail))
         case ClientDisconnect():
-            return _response(OddsmithError("client_left", "The connection was closed."), 400)
+            return refusal(path, OddsmithError("client_left", "The connection was closed."), 400)
     return None
 
 
-def failure_answer() -> Response:
+def failure_answer(request: Request) -> Response:
     """After this reply the error is raised again, and the gate logs it."""
     failure = OddsmithError("internal_error", "The request failed. The service's log says why.")
-    return _response(failure, headers={"Connection": "close"})
+    return refusal(request.scope["path"], failure, headers={"Connection": "close"})
 
 
 def _routing_response(request: Request, error: HTTPException) -> Response:
-    path = quote(request.scope["path"])
+    path = request.scope["path"]
     if error.status_code == 404:
-        detail = f"There is no route {path}. /docs lists the routes."
-        return _response(NotFoundError("unknown_route", detail))
+        detail = f"There is no route {quote(path)}. /docs lists the routes."
+        return refusal(path, NotFoundError("unknown_route", detail))
     if error.status_code == 405:
         allowed = ", ".join(_methods_of_path(request)) or "GET"
-        detail = f"{path} takes {allowed}, not {request.method}."
-        return _response(OddsmithError("wrong_method", detail), 405, {"Allow": allowed})
-    return _response(OddsmithError("bad_request", error.detail), error.status_code, error.headers)
+        detail = f"{quote(path)} takes {allowed}, not {request.method}."
+        return refusal(path, OddsmithError("wrong_method", detail), 405, {"Allow": allowed})
+    fault = OddsmithError("bad_request", error.detail)
+    return refusal(path, fault, error.status_code, error.headers)
 
 
 def _methods_of_path(request: Request) -> list[str]:
@@ -120,9 +134,15 @@ def _methods_of_path(request: Request) -> list[str]:
     )
 
 
-def _response(
-    error: OddsmithError, status: int | None = None, headers: Mapping[str, str] | None = None
+def refusal(
+    path: str,
+    error: OddsmithError,
+    status: int | None = None,
+    headers: Mapping[str, str] | None = None,
 ) -> Response:
     problem = problem_of(error, status)
     headers = headers or _HEADERS.get(problem.status)
+    if f"{path}/".startswith(_PROTOCOLS):
+        body = to_json(ProtocolError(error=problem.detail))
+        return Response(body, problem.status, headers, "application/json")
     return Response(to_json(problem), problem.status, headers, PROBLEM)

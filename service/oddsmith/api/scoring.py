@@ -119,7 +119,9 @@ async def _predict_inline(service: Service, intake: Intake) -> Predictions | Non
         options = merge_options(PredictOptions, intake.places)
         if options.model_fields_set.isdisjoint(READING_OPTIONS):
             table = npy.open_npy(body, Numerals())
-            model = await small_model(service, options.model_id, table.rows * (options.explain or 1))
+            model = await small_model(
+                service, options.model_id, table.rows * (options.explain or 1)
+            )
             if model and not model.known.reading.missing:
                 return predict(model, table, options)
     return None
@@ -127,7 +129,7 @@ async def _predict_inline(service: Service, intake: Intake) -> Predictions | Non
 
 async def small_model(service: Service, name: str, rows: int) -> Model | None:
     """The model, if it scores so many rows in a few milliseconds."""
-    stored = service.store.find(name)
+    stored = service.store.recall(name) or await asyncio.to_thread(service.store.recent, name)
     if rows > INLINE_ROWS or stored.size > _INLINE_MODEL_BYTES:
         return None
     catalog = service.catalog

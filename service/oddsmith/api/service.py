@@ -20,9 +20,8 @@ from oddsmith.jobs.queue import Jobs
 from oddsmith.jobs.trainer import StoppedError, unless
 from oddsmith.settings import Settings
 from oddsmith.store.catalog import Catalog
-from oddsmith.store.folder import FolderStore
 from oddsmith.store.interface import Store
-from oddsmith.store.scratch import scratch_folder
+from oddsmith.store.opening import open_store
 
 SMALL_FILE_BYTES = 1 << 20
 """A file this small is written, read or removed in less time than a thread takes to wake."""
@@ -69,8 +68,7 @@ def attending(at_shutdown: str) -> Iterator[None]:
 
 @asynccontextmanager
 async def running(settings: Settings) -> AsyncIterator[Service]:
-    store = FolderStore(settings.store)
-    with scratch_folder(settings.store.absolute() / "tmp") as scratch:
+    with open_store(settings) as (store, scratch):
         memory = settings.memory_bytes or usable_memory() // 2
         catalog, pool = Catalog(store), Pool(store, Budget(memory, settings.job_seconds))
         jobs = Jobs(settings, store, catalog, pool, scratch)

@@ -56,7 +56,8 @@ def predict_numbers(request: Request, service: Service, body: bytes) -> Predicti
     try:
         rows = _NumberRows.model_validate(orjson.loads(body))
         options = _options(query_of(request), tuple((rows.model_extra or {}).items()))
-        model = options and service.catalog.cached(service.store.find(options.model_id).model_id)
+        stored = options and service.store.recall(options.model_id)
+        model = stored and service.catalog.cached(stored.model_id)
     except (ValueError, OddsmithError):
         return None
     x = rows.instances

@@ -21,6 +21,7 @@ from oddsmith.limits import MAX_KEY_CHARACTERS
 from oddsmith.schemas.bodies import LabelledRows, PendingModel
 from oddsmith.schemas.options import TrainOptions
 from oddsmith.schemas.replies import ModelInfo
+from oddsmith.sources.listing import find_files
 from oddsmith.store.jobs import Job, Receipt
 
 router = APIRouter(tags=["Training"])
@@ -83,7 +84,8 @@ async def _train_while_client_waits(request: Request, service: Service) -> Respo
         receive(request, TrainOptions, hashed=True) as intake,
         service.output_file() as output,
     ):
-        task = Train(await intake.submission(), await intake.upload.sha256(), claim.id, output)
+        data, digest = await intake.submission(), await intake.upload.sha256()
+        task = Train(data, digest, claim.id, output, scheduler=service.settings.dask_scheduler)
         with attending("stored nothing. Send the request again"):
             info = await service.jobs.train(claim, task, request.receive())
     return created(claim.id, info)
@@ -100,7 +102,9 @@ async def _submit(request: Request, service: Service, key: str | None) -> tuple[
         if upload.is_json and (text := upload.content):
             rows = await asyncio.to_thread(read_json_rows, text, TrainOptions, intake.places)
             options = rows.options
-        path, digest = await upload.save(), await _fingerprint(intake)
+        if options.source:  # To refuse it now. The worker looks again, by the settings of its day.
+            await asyncio.to_thread(find_files, options.source, service.settings.sources)
+        path, digest = await intake.save(), await _fingerprint(intake)
         job = Job(
             id=claim.id,
             data_sha256=await upload.sha256(),

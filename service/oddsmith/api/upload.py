@@ -103,6 +103,11 @@ class Upload:
             path.write_bytes(b"".join(pieces))
         return path
 
+    async def save_empty(self) -> Path:
+        path, _ = self._batch()
+        path.touch()
+        return path
+
     async def close(self) -> None:
         if self._in_memory is not None:
             os.close(self._in_memory)

@@ -1,11 +1,53 @@
 """The `oddsmith` command."""
 
+from importlib import import_module
+from typing import Any
+
 import typer
+from typer.core import TyperCommand, TyperGroup
+from typer.main import get_command
 
 from oddsmith.cli.generate import generate
 from oddsmith.cli.serve import serve
 
+# name: (module, function, help)
+_CLIENT_COMMANDS = {
+    "train": ("data", "train", "Fit a model to a file. Ctrl-C cancels the job."),
+    "predict": ("data", "predict", "Write a model's predictions for a file, as CSV."),
+    "error-rate": ("data", "error_rate", "Measure a model on a labelled file."),
+    "report": ("data", "report", "Write an HTML page about a model."),
+    "models": ("models", "models", "List the models and jobs, newest first."),
+    "show": ("models", "show", "Describe a model, or the state of its job."),
+    "delete": ("models", "delete", "Delete a model, or cancel its job."),
+    "download": ("models", "download", "Write a model's .npz file."),
+    "import": ("models", "import_model", "Store a downloaded model under a new id."),
+    "aliases": ("models", "aliases", "List the aliases."),
+    "alias": ("models", "alias", "Point an alias at a model."),
+    "unalias": ("models", "unalias", "Delete an alias. Its model stays."),
+}
+
+
+class _Commands(TyperGroup):
+    """Only a command that is run is imported, so `serve` and `--help` start without the client."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for name, (*_, summary) in _CLIENT_COMMANDS.items():
+            panel = "With the service at ODDSMITH_URL, and the key in ODDSMITH_API_KEY"
+            self.add_command(TyperCommand(name, help=summary, rich_help_panel=panel))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if (name := args[0]) in _CLIENT_COMMANDS:
+            module, function, summary = _CLIENT_COMMANDS[name]
+            alone = typer.Typer(add_completion=False)
+            command = getattr(import_module(f"oddsmith.cli.{module}"), function)
+            alone.command(name, help=summary)(command)
+            self.add_command(get_command(alone))
+        return super().resolve_command(ctx, args)
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Send a file, get a served logistic regression.",
     no_args_is_help=True,
     add_completion=False,

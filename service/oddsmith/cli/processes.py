@@ -21,7 +21,7 @@ from uvicorn.supervisors import Multiprocess
 
 from oddsmith.logs import configure_logs
 from oddsmith.settings import Settings
-from oddsmith.store.scratch import scratch_folder
+from oddsmith.store.scratch import private_folder, scratch_folder
 
 _METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _MEMORY_FILES = "/dev/shm"
@@ -79,10 +79,10 @@ def _end_with(parent: BaseProcess) -> NoReturn:
 def _metrics_folder() -> Iterator[Path]:
     """Not in the store: on a full disk, a write to a mapped file would kill the process."""
     base = _MEMORY_FILES if os.access(_MEMORY_FILES, os.W_OK) else tempfile.gettempdir()
-    ours = Path(base, f"oddsmith-{os.getuid()}")
-    ours.mkdir(mode=0o700, exist_ok=True)
-    if ours.lstat().st_uid != os.getuid():
-        sys.exit(f"{ours} belongs to another user. Remove it, or run with --workers 1.")
+    try:
+        ours = private_folder(base, "metrics")
+    except OSError as error:
+        sys.exit(f"{error.strerror}, or run with --workers 1.")
     with scratch_folder(ours) as folder:
         (folder / "models").mkdir()
         yield folder

@@ -2,7 +2,6 @@
 
 import socket
 from ipaddress import ip_address
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
@@ -19,7 +18,10 @@ def serve(
         int | None, typer.Option(help="The port to listen on.", show_default="8000")
     ] = None,
     store: Annotated[
-        Path | None, typer.Option(help="The folder for models.", show_default="./oddsmith-data")
+        str | None,
+        typer.Option(
+            help="A folder for models, or s3://bucket/prefix.", show_default="./oddsmith-data"
+        ),
     ] = None,
     workers: Annotated[
         int | None, typer.Option(help="How many processes answer requests.", show_default="1")
@@ -34,15 +36,13 @@ def serve(
     )
     # Imported here so that the other commands and `--help` start quickly.
     from oddsmith.cli.processes import run
-    from oddsmith.store.folder import FolderStore
+    from oddsmith.store.opening import check_store
 
     with _listen(settings) as listener:
         try:
-            FolderStore(settings.store).check()
+            check_store(settings)
         except OSError as error:
-            _fail(
-                f"Cannot keep models in {settings.store}: {error.strerror}. Give another --store."
-            )
+            _fail(f"Cannot keep models in {settings.store}: {error.strerror}")
         address, number = listener.getsockname()[:2]
         url = f"http://[{address}]:{number}" if ":" in address else f"http://{address}:{number}"
         typer.echo(f"oddsmith is at {url} (try {url}/docs; Ctrl-C stops it)", err=True)

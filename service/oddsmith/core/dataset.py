@@ -4,7 +4,7 @@ import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,6 +71,20 @@ class Engine(Protocol):
     def name(self) -> Literal["memory", "disk", "dask"]: ...
 
     def keep(self, parts: Iterable[Result]) -> Dataset[Result]: ...
+
+
+class Scattered(Dataset[Part_co], Protocol[Part_co]):
+    """Parts on other machines."""
+
+    def expand(self, function: Callable[[Part_co], Iterable[Result]]) -> "Scattered[Result]":
+        """All the results of `function`, each kept where its part is."""
+
+
+@runtime_checkable
+class Cluster(Engine, Protocol):
+    """An engine on other machines. What a function refers to is copied to them with it."""
+
+    def scatter(self, parts: Iterable[Result]) -> Scattered[Result]: ...
 
 
 class MemoryEngine:

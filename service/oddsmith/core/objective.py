@@ -97,11 +97,12 @@ class Objective:
 
     def at(self, weights: Floats) -> Point:
         """One pass. A step too far gives a value that is not finite, and no warning."""
+        terms, weight = self.loss.terms, self.weight  # On a cluster, `self` would travel too.
 
         @np.errstate(all="ignore")
         def sums(block: Block) -> tuple[float, Floats, Floats]:
-            losses, slopes = self.loss.terms(margin(block), block.y)
-            share = block.weight / self.weight
+            losses, slopes = terms(margin(block), block.y)
+            share = block.weight / weight
             slopes *= share
             raw = np.asarray(slopes @ block.x, float)
             return float(losses @ share), raw, slopes.sum(axis=1, dtype=float)

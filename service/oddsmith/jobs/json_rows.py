@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from oddsmith.errors import InvalidError, quote
-from oddsmith.jobs.options import Given, inapplicable, merge_options
+from oddsmith.jobs.options import Given, body_and_source, inapplicable, merge_options
 from oddsmith.schemas.bodies import LabelledRows, Rows
 from oddsmith.schemas.options import PredictOptions, ReadOptions
 from oddsmith.tables.rows import RowsTable
@@ -60,6 +60,8 @@ def read_json_rows(
     body = parse_json(text, LabelledRows, _LABELLED_SHAPE) if labelled else None
     rows = body or parse_json(text, Rows, _ROWS_SHAPE)
     options = merge_options(schema, [*places, list((rows.model_extra or {}).items())])
+    if "source" in options.model_fields_set:
+        raise body_and_source()
     if reading := options.model_fields_set & READING_OPTIONS:
         raise inapplicable(min(reading), "to JSON rows, only to files")
     if body is not None:

@@ -4,7 +4,7 @@ import pickle
 import struct
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from oddsmith.errors import OddsmithError
 from oddsmith.jobs.options import Given
@@ -32,6 +32,8 @@ class Submission:
     most_bytes: int
     most_json_bytes: int
     """The limits on its size once it is unpacked."""
+    sources: tuple[str, ...] = ()
+    """Where a `source` may lie. With one, the file is empty."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,23 @@ class Evaluated(Predicted):
     content: bytes
 
 
+@dataclass(frozen=True)
+class Call:
+    """What the address and the headers say of a request by a serving platform's protocol."""
+
+    protocol: Literal["v1", "v2"]
+    name: str
+    version: str | None
+    query: Given
+    json_length: int | None
+    """Where binary tensors follow the JSON."""
+
+
+@dataclass(frozen=True)
+class Inferred(Predicted):
+    json_length: int | None
+
+
 class Task(Generic[Result]):
     """Work for a worker, which answers `Started`, any `Progress`, then `Done` or `Failed`."""
 
@@ -70,6 +89,8 @@ class Train(Task[Built]):
     output: Path
     memory_bytes: int = 1 << 62
     """Its rows go to disk when they would take it past this."""
+    scheduler: str | None = None
+    """The Dask cluster that trains on a `source`."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +104,14 @@ class Import(Task[Built]):
 class Predict(Task[Predicted]):
     data: Submission
     as_csv: bool
+    output: Path
+
+
+@dataclass(frozen=True)
+class Infer(Task[Inferred]):
+    call: Call
+    data: Submission
+    is_packed: bool
     output: Path
 
 

@@ -56,6 +56,15 @@ def refuse_unknown(schema: type[BaseModel], given: Given) -> None:
         raise InvalidError("unknown_option", f"There is no option {quote(name)}. {cure}")
 
 
+def source_in(places: Iterable[Given]) -> str | None:
+    """The `source` option, which decides whether there is a body to read."""
+    return next((value for given in places for name, value in given if name == "source"), None)
+
+
+def body_and_source() -> InvalidError:
+    return InvalidError("conflicting_options", "There is both a `source` and a body. Send one.")
+
+
 def inapplicable(name: str, where: str) -> InvalidError:
     return InvalidError("inapplicable_option", f"`{name}` does not apply {where}. Leave it out.")
 

@@ -22,7 +22,7 @@ from oddsmith.store.ids import new_model_id
 from oddsmith.store.interface import Store
 from oddsmith.store.jobs import Claim, Failure, Job, Receipt
 
-_POLL_SECONDS = 0.2
+_FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 30
 _FORGET_SECONDS = 3600
 
@@ -90,7 +90,7 @@ class Jobs:
             if not run.task.cancelled() and (info := run.task.result()):
                 return info
         while (ended := await asyncio.to_thread(self.outcome, job_id)) is None:
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(self._store.jobs.poll_seconds)
         return ended
 
     def outcome(self, job_id: str) -> bytes | None:
@@ -146,7 +146,7 @@ class Jobs:
 
     async def _run(self, claim: Claim, job: Job, deleted: asyncio.Event) -> bytes | None:
         """See a job to its end. While the store fails, it is kept and tried again."""
-        pause = _POLL_SECONDS
+        pause = _FIRST_PAUSE_SECONDS
         try:
             while not deleted.is_set():
                 try:
@@ -175,12 +175,13 @@ class Jobs:
             return None
 
     async def _build(self, training: Training, job: Job, deleted: asyncio.Event) -> Built:
-        limits = self._settings.max_upload_bytes, self._settings.max_json_bytes
+        settings = self._settings
+        limits = settings.max_upload_bytes, settings.max_json_bytes, settings.sources
         upload = await asyncio.to_thread(self._store.jobs.upload, job.id)
         data = Submission(upload, job.is_json, job.charset, (list(job.options.items()),), *limits)
         output = self._scratch / secrets.token_hex(8)
         try:
-            task = Train(data, job.data_sha256, job.id, output)
+            task = Train(data, job.data_sha256, job.id, output, scheduler=settings.dask_scheduler)
             built = await training.fit(self._pool, task, deleted.wait())
             await asyncio.to_thread(self._store.jobs.publish, job.id, output)
         finally:
@@ -208,9 +209,10 @@ class Jobs:
         forget_at = 0.0
         while True:
             with suppress(OSError):  # `/ready` tells of a store that fails.
-                ours = dict(self._runs)
-                for job_id in ours.keys() - await asyncio.to_thread(self._store.jobs.unfinished):
-                    ours[job_id].deleted.set()
+                if ours := dict(self._runs):
+                    unfinished = await asyncio.to_thread(self._store.jobs.unfinished)
+                    for job_id in ours.keys() - unfinished:
+                        ours[job_id].deleted.set()
                 for claim in await asyncio.to_thread(self._store.jobs.adopt):
                     if job := await asyncio.to_thread(self._resumable, claim):
                         self._start(claim, job)
@@ -218,7 +220,7 @@ class Jobs:
                     forget_at = time.monotonic() + _FORGET_SECONDS
                     before = time.time_ns() - KEY_SECONDS * 10**9
                     await asyncio.to_thread(self._store.forget, before)
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(self._store.jobs.poll_seconds)
 
     def _resumable(self, claim: Claim) -> Job | None:
         """An adopted job, if it is still to be done. Otherwise the claim is given up."""

@@ -1,6 +1,7 @@
 """What a worker does for each kind of task. Only workers import this, and with it PyArrow."""
 
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Generic, cast
@@ -8,6 +9,8 @@ from typing import Any, BinaryIO, Generic, cast
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from oddsmith.core.dataset import Engine
+from oddsmith.jobs.calls import answer_saved
 from oddsmith.jobs.json_rows import JsonRequest, Options, looks_like_json, read_json_rows
 from oddsmith.jobs.memory import room_within
 from oddsmith.jobs.messages import (
@@ -15,6 +18,7 @@ from oddsmith.jobs.messages import (
     Evaluate,
     Evaluated,
     Import,
+    Infer,
     Predict,
     Predicted,
     Report,
@@ -22,7 +26,7 @@ from oddsmith.jobs.messages import (
     Task,
     Train,
 )
-from oddsmith.jobs.options import merge_options
+from oddsmith.jobs.options import merge_options, source_in
 from oddsmith.jobs.reports import evaluation_report, model_report
 from oddsmith.jobs.spool import CsvSpool, Spool
 from oddsmith.model.codec import read_model, write_model
@@ -30,10 +34,12 @@ from oddsmith.model.evaluate import evaluate
 from oddsmith.model.model import Model
 from oddsmith.model.predict import predict, write_csv
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, ReadOptions, TrainOptions
+from oddsmith.sources.listing import digest_of, find_files
 from oddsmith.store.catalog import Catalog
 from oddsmith.store.ids import creation_time
 from oddsmith.tables.formats import open_table
-from oddsmith.tables.packing import Packed
+from oddsmith.tables.packing import NamedFile, Packed
+from oddsmith.tables.parts import open_parts
 from oddsmith.tables.table import Known, Table
 from oddsmith.training.recipe import Progress, train
 from oddsmith.training.spill import SpillingEngine
@@ -48,6 +54,8 @@ def perform(task: Task[Any], catalog: Catalog, progress: Progress) -> object:
             return _write(model, task.output)
         case Predict():
             return _predict(task, catalog)
+        case Infer():
+            return answer_saved(task, catalog)
         case Evaluate():
             request = _read(task.data, ErrorRateOptions)
             model = catalog.model(request.options.model_id)
@@ -64,17 +72,30 @@ def perform(task: Task[Any], catalog: Catalog, progress: Progress) -> object:
 def _train(task: Train, progress: Progress) -> Built:
     progress("reading", None, None)
     request = _read(task.data, TrainOptions)
-    with closing(SpillingEngine(task.output.parent, room_within(task.memory_bytes))) as engine:
+    digest = request.digest if isinstance(request, _SourceRequest) else task.data_sha256
+    with _opened(request, task) as (table, engine):
         model = train(
-            request.table(),
+            table,
             request.options,
             model_id=task.model_id,
             created_at=creation_time(task.model_id),
-            data_sha256=task.data_sha256,
+            data_sha256=digest,
             progress=progress,
             engine=engine,
         )
     return _write(model, task.output, request.options.alias)
+
+
+@contextmanager
+def _opened(request: "_Request[TrainOptions]", task: Train) -> Iterator[tuple[Table, Engine]]:
+    if task.scheduler and isinstance(request, _SourceRequest):
+        from oddsmith.cluster.engine import dask_engine  # It needs an extra.
+
+        with dask_engine(task.scheduler) as cluster:
+            yield open_parts(request.files, request.options, None, cluster.each), cluster
+    else:
+        with closing(SpillingEngine(task.output.parent, room_within(task.memory_bytes))) as engine:
+            yield request.table(), engine
 
 
 def _write(model: Model, output: Path, alias: str | None = None) -> Built:
@@ -107,8 +128,24 @@ class _FileRequest(Generic[Options]):
         return open_table(self.file, self.options, known, self.charset)
 
 
-def _read(data: Submission, schema: type[Options]) -> JsonRequest[Options] | _FileRequest[Options]:
+@dataclass(frozen=True)
+class _SourceRequest(Generic[Options]):
+    options: Options
+    files: list[NamedFile]
+    digest: str
+
+    def table(self, known: Known | None = None) -> Table:
+        return open_parts(self.files, self.options, known)
+
+
+_Request = JsonRequest[Options] | _FileRequest[Options] | _SourceRequest[Options]
+
+
+def _read(data: Submission, schema: type[Options]) -> _Request[Options]:
     file = Packed(data.path, data.most_bytes)
+    if source := source_in(data.places):
+        files = find_files(source, data.sources)
+        return _SourceRequest(merge_options(schema, data.places), files, digest_of(source, files))
     if data.is_json or (file.is_gzip and looks_like_json(file.head)):
         with Packed(data.path, min(data.most_bytes, data.most_json_bytes)).open() as stream:
             return read_json_rows(stream.read(), schema, data.places)

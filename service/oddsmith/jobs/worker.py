@@ -23,7 +23,7 @@ from typing import Any, NoReturn
 
 import psutil
 
-from oddsmith.errors import OddsmithError, TooLargeError, WorkerError, disk_full
+from oddsmith.errors import OddsmithError, TooLargeError, WorkerError, store_fault
 from oddsmith.jobs.cores import usable_cores
 from oddsmith.jobs.memory import resident
 from oddsmith.jobs.messages import LENGTH, Done, Failed, Started, frame
@@ -107,8 +107,8 @@ def _outcome(work: Callable[[], object]) -> Done[object] | Failed:
         detail = "The work needs more memory than there is. Send fewer rows or columns."
         return Failed(TooLargeError("out_of_memory", detail))
     except Exception as error:
-        if full := disk_full(error):
-            return Failed(full)
+        if fault := store_fault(error):
+            return Failed(fault)
         logging.getLogger("oddsmith").exception("A task failed")
         return Failed(WorkerError("internal_error", "The work failed. The service's log says why."))
 

@@ -38,6 +38,15 @@ Texts = Annotated[list[Text], BeforeValidator(_listed)]
 Penalty = Annotated[float, Field(ge=0, le=1e100)] | Literal["auto"]
 Price = Annotated[float, Field(ge=1e-30, le=1e30)]
 Probability = Annotated[float, Field(ge=0, le=1)]
+Source = Annotated[
+    str | None,
+    Field(
+        min_length=1,
+        max_length=4096,
+        description="In place of a body: a file, or a pattern of files such as `/data/*.parquet` "
+        "or `s3://bucket/rows/*.csv`, under one of `ODDSMITH_SOURCES`.",
+    ),
+]
 
 
 class ReadOptions(BaseModel):
@@ -173,6 +182,7 @@ class TrainOptions(ReadOptions):
     alias: AliasName | None = Field(
         None, description="Point this alias at the model once it is ready."
     )
+    source: Source = None
 
     @model_validator(mode="after")
     def _options_apply(self) -> Self:
@@ -231,3 +241,4 @@ class ErrorRateOptions(ScoreOptions):
     label: Text | None = Field(
         None, description="The label's column. Default: the same as in the training file."
     )
+    source: Source = None

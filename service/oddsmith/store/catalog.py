@@ -17,7 +17,7 @@ Content = TypeVar("Content", Model, ModelSummary)
 
 
 class Catalog:
-    """Safe among threads. Names are looked up in the store each time, so none is ever stale."""
+    """Safe among threads. It keeps no names: the store is asked for each one, each time."""
 
     def __init__(self, store: Store, cache_bytes: int = MAX_CACHE_BYTES) -> None:
         self._store = store
@@ -33,9 +33,9 @@ class Catalog:
             return self._recent.get(model_id)
 
     def model(self, name: str) -> Model:
-        """The model that an id or an alias names now."""
+        """The model that an id or an alias names."""
         while True:
-            model_id = self._store.find(name).model_id
+            model_id = self._store.recent(name).model_id
             try:
                 return self.cached(model_id) or self._keep(self._read(read_model, model_id))
             except NotFoundError:
@@ -45,8 +45,9 @@ class Catalog:
         return self._read(read_summary, model_id)
 
     def _read(self, reader: Callable[[Path], Content], model_id: str) -> Content:
+        path = self._store.path(model_id)
         try:
-            content = reader(self._store.path(model_id))
+            content = reader(path)
         except (InvalidError, OSError) as error:
             self._store.find(model_id)  # Gone is not damaged.
             cause = error.detail if isinstance(error, InvalidError) else f"{error.strerror}."

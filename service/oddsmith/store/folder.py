@@ -3,27 +3,23 @@
 import errno
 import heapq
 import os
-import re
 import time
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
-from oddsmith.errors import ConflictError, quote_some
 from oddsmith.schemas.names import ALIAS, MODEL_ID
 from oddsmith.store.files import read_short, remove_durably, replace_durably
 from oddsmith.store.folder_jobs import FolderJobs
 from oddsmith.store.ids import nanoseconds
-from oddsmith.store.interface import Stored, unknown_alias, unknown_model, unready_model
+from oddsmith.store.interface import (
+    Stored,
+    model_in_use,
+    unknown_alias,
+    unknown_model,
+    unready_model,
+)
 from oddsmith.store.layout import Layout, ids_in
-
-_ALIAS_LINE = re.compile(rf"(?:({MODEL_ID.pattern})|-) ([0-9]{{1,20}})\n".encode())
-
-
-class _Pointer(NamedTuple):
-    model_id: str | None
-    """None once it is deleted. The time stays, so that no earlier request brings it back."""
-    asked_at: int
+from oddsmith.store.pointers import Pointer, alias_name, file_name, read_pointer
 
 
 class FolderStore:
@@ -55,6 +51,8 @@ class FolderStore:
             tried = model_id
         raise unknown_model(name)
 
+    recent = recall = find
+
     def path(self, model_id: str) -> Path:
         return self._at.model(model_id)
 
@@ -66,11 +64,7 @@ class FolderStore:
         path = self.path(model_id)
         with self._at.lock():
             if names := [name for name, target in self.aliases().items() if target == model_id]:
-                raise ConflictError(
-                    "model_in_use",
-                    f"An alias points to this model: {quote_some(names)}. "
-                    "Move or delete the alias first.",
-                )
+                raise model_in_use(names)
             had_job = self._at.remove_records(model_id)  # First, or a restart would train again.
             if not remove_durably(path) and not had_job:
                 raise unknown_model(model_id)
@@ -93,7 +87,7 @@ class FolderStore:
             old = self._pointer(name)
             if not (old and old.model_id):
                 raise unknown_alias(name)
-            self._point(name, "-", time.time_ns())
+            self._point(name, None, time.time_ns())
 
     def forget(self, before: int) -> None:
         under_way = ids_in(self._at.claims) | self.jobs.unfinished()
@@ -119,30 +113,25 @@ class FolderStore:
         pointer = self._pointer(name)
         return pointer.model_id if pointer else None
 
-    def _pointers(self) -> dict[str, _Pointer]:
-        names = sorted(file.name.replace("+", "") for file in self._at.aliases.iterdir())
+    def _pointers(self) -> dict[str, Pointer]:
+        names = sorted(alias_name(file.name) for file in self._at.aliases.iterdir())
         return {name: pointer for name in names if (pointer := self._pointer(name))}
 
-    def _pointer(self, name: str) -> _Pointer | None:
-        """What an alias holds. A damaged one counts as absent, so it can be set anew."""
+    def _pointer(self, name: str) -> Pointer | None:
         if not ALIAS.fullmatch(name):
             return None
         try:
-            line = _ALIAS_LINE.fullmatch(read_short(self._alias_path(name)))
+            return read_pointer(read_short(self._alias_path(name)))
         except FileNotFoundError:
             return None
-        return _Pointer(line[1].decode() if line[1] else None, int(line[2])) if line else None
 
-    def _point(self, name: str, target: str, asked_at: int) -> None:
-        self._at.write(self._alias_path(name), f"{target} {asked_at}\n".encode())
+    def _point(self, name: str, target: str | None, asked_at: int) -> None:
+        self._at.write(self._alias_path(name), Pointer(target, asked_at).line())
 
     def _alias_path(self, name: str) -> Path:
-        if not ALIAS.fullmatch(name):
-            raise unknown_alias(name)
         return _alias_file(self._at.aliases, name)
 
 
 @lru_cache(1024)
 def _alias_file(folder: Path, name: str) -> Path:
-    """Capitals are marked, so `Iris` and `iris` stay apart where file names ignore case."""
-    return folder / re.sub("(?=[A-Z])", "+", name)
+    return folder / file_name(name)

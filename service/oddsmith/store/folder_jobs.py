@@ -22,6 +22,8 @@ _PROGRESS_BYTES = 256
 class FolderJobs:
     """Claims have a lock of their own, which is never held while the disk syncs."""
 
+    poll_seconds = 0.2
+
     def __init__(self, layout: Layout) -> None:
         self._at = layout
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from oddsmith.errors import ConflictError, NotFoundError, quote
+from oddsmith.errors import ConflictError, NotFoundError, quote, quote_some
 from oddsmith.store.jobs import Job, JobStore
 
 
@@ -33,6 +33,12 @@ class Store(Protocol):
 
         The id of a job with no model is a conflict, where any other name is not found.
         """
+
+    def recent(self, name: str) -> Stored:
+        """As `find`, but it may be a moment old, or older while the store cannot be reached."""
+
+    def recall(self, name: str) -> Stored | None:
+        """As `recent`, for the event loop: None if the answer would take a wait."""
 
     def path(self, model_id: str) -> Path:
         """Where to read a model's file on this machine."""
@@ -66,6 +72,13 @@ def unready_model(job: Job) -> ConflictError:
         return ConflictError("model_failed", detail)
     detail = f"This model is not trained yet. Wait until GET /models/{job.id} says `ready`."
     return ConflictError("model_not_ready", detail)
+
+
+def model_in_use(aliases: list[str]) -> ConflictError:
+    return ConflictError(
+        "model_in_use",
+        f"An alias points to this model: {quote_some(aliases)}. Move or delete the alias first.",
+    )
 
 
 def unknown_model(name: str) -> NotFoundError:

@@ -1,7 +1,4 @@
-"""What the service needs of a store to keep jobs. A job has the id of the model that it makes.
-
-Each step is one whole-object write, one conditional write or a lease, so a bucket can do it too.
-"""
+"""What the service needs of a store to keep jobs. A job has the id of the model that it makes."""
 
 from pathlib import Path
 from typing import Any, Protocol
@@ -72,6 +69,10 @@ class Claim(Protocol):
 
 class JobStore(Protocol):
     """A training that need not outlive its request has a claim, and no record."""
+
+    @property
+    def poll_seconds(self) -> float:
+        """How often to look for what other processes have done."""
 
     def depth(self) -> int:
         """How many trainings are arriving, waiting or running, in all processes."""

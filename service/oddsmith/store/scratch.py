@@ -1,5 +1,7 @@
 """Room for uploads and unfinished files."""
 
+import errno
+import os
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -10,16 +12,37 @@ from oddsmith.store.files import locked
 
 
 @contextmanager
-def scratch_folder(parent: Path) -> Iterator[Path]:
-    """A folder of this process's own, locked while it lives. Those of dead ones are removed."""
+def scratch_folder(parent: Path, name: str | None = None) -> Iterator[Path]:
+    """A folder of this process's own, or of all that give its name. It lasts while one lives.
+
+    Those of dead processes are removed.
+    """
     parent.mkdir(exist_ok=True)
-    folder = parent / secrets.token_hex(8)
+    folder = parent / (name or secrets.token_hex(8))
     with ExitStack() as stack:
         with locked(parent):  # Or another process might sweep ours before it is locked.
-            for other in parent.iterdir():
-                with suppress(OSError), locked(other, wait=False):
-                    shutil.rmtree(other)
-            folder.mkdir()
-            stack.enter_context(locked(folder))
-        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            _sweep(parent)
+            folder.mkdir(exist_ok=True)
+            stack.callback(_leave, parent)
+            stack.enter_context(locked(folder, shared=True))
         yield folder
+
+
+def private_folder(base: str, purpose: str) -> Path:
+    """A folder for this user alone, in one where anybody may write."""
+    folder = Path(base, f"oddsmith-{purpose}-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise OSError(errno.EACCES, f"{folder} belongs to another user. Remove it")
+    return folder
+
+
+def _leave(parent: Path) -> None:
+    with suppress(OSError), locked(parent):
+        _sweep(parent)
+
+
+def _sweep(parent: Path) -> None:
+    for folder in parent.iterdir():
+        with suppress(OSError), locked(folder, wait=False):
+            shutil.rmtree(folder)

@@ -4,13 +4,17 @@ import re
 
 from oddsmith.errors import InvalidError, quote
 from oddsmith.tables.numerals import is_numeral
-from oddsmith.tables.table import Table
+from oddsmith.tables.table import InParts, Table
 
 _SUMMARY = re.compile(r"(grand |sub)?totals?\b.*|sum|average|mean", re.IGNORECASE)
 
 
 def where(table: Table, row: int) -> tuple[str, int | None]:
     """A row's place in words, and its line if the data has lines."""
+    if isinstance(table, InParts):
+        name, part, own_row = table.locate(row)
+        place, line = where(part, own_row)
+        return f"{place} of {name!r}", line
     line = table.line(row)
     return (f"Row {row + 1}" if line is None else f"Line {line}"), line
 

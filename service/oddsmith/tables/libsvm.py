@@ -1,5 +1,6 @@
 """LIBSVM text as a table: column 0 is the label, and the others stay sparse."""
 
+import copy
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -76,6 +77,17 @@ class LibsvmTable:
         self.reading = Reading(
             format="libsvm", encoding=source.encoding, skipped_lines=skip, first_index=first
         )
+
+    @property
+    def indexes(self) -> range:
+        return range(self._first, self._first + self.width - 1)
+
+    def over(self, indexes: range) -> "LibsvmTable":
+        """The same rows, as a part of data that has these indexes."""
+        table = copy.copy(self)
+        table._first, table.width = indexes.start, len(indexes) + 1
+        table.reading = self.reading.model_copy(update={"first_index": indexes.start})
+        return table
 
     def line(self, row: int) -> int | None:
         lines = (int(line) for rows in self._rows() for line in rows.lines)

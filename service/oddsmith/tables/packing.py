@@ -3,10 +3,11 @@
 import gzip
 import io
 import zlib
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, ClassVar
 
 from oddsmith.errors import InvalidError, TooLargeError
 
@@ -42,10 +43,18 @@ class Packed:
 
     path: Path
     most_bytes: int
+    read_bytes: ClassVar[int] = 1 << 16
+    """How much is worth reading at one place."""
+
+    def raw(self) -> IO[bytes]:
+        return self.path.open("rb")
+
+    def for_arrow(self) -> AbstractContextManager[Path | IO[bytes]]:
+        return nullcontext(self.path)
 
     @cached_property
     def is_gzip(self) -> bool:
-        with self.path.open("rb") as file:
+        with self.raw() as file:
             return file.read(2) == GZIP
 
     @cached_property
@@ -56,7 +65,7 @@ class Packed:
 
     def open(self) -> IO[bytes]:
         if not self.is_gzip:
-            return self.path.open("rb")
+            return self.raw()
         return io.BufferedReader(_Unpacked(self))
 
     def measure(self) -> None:
@@ -75,10 +84,27 @@ class Packed:
             )
 
 
+@dataclass(frozen=True, kw_only=True)
+class NamedFile(Packed):
+    """A file that stays where it is. It may be of any size, and is opened by `raw` alone."""
+
+    most_bytes: int = 1 << 62
+    name: str
+    version: str
+    """It changes when the contents do."""
+
+    def for_arrow(self) -> AbstractContextManager[Path | IO[bytes]]:
+        return self.raw()
+
+    def measure(self) -> None:
+        pass
+
+
 class _Unpacked(io.RawIOBase):
     def __init__(self, packed: Packed) -> None:
         self._packed = packed
-        self._stream = gzip.GzipFile(packed.path)
+        self._raw = packed.raw()
+        self._stream = gzip.GzipFile(fileobj=self._raw)
 
     def readable(self) -> bool:
         return True
@@ -94,6 +120,7 @@ class _Unpacked(io.RawIOBase):
 
     def close(self) -> None:
         self._stream.close()
+        self._raw.close()
         super().close()
 
 

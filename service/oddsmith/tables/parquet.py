@@ -96,12 +96,15 @@ class ParquetTable:
     @contextmanager
     def _opened(self) -> Iterator[pq.ParquetFile]:
         try:
-            with pq.ParquetFile(
-                self._file.path,
-                buffer_size=1 << 16,
-                pre_buffer=False,
-                page_checksum_verification=True,
-            ) as parquet:
+            with (
+                self._file.for_arrow() as file,
+                pq.ParquetFile(
+                    file,
+                    buffer_size=self._file.read_bytes,
+                    pre_buffer=False,
+                    page_checksum_verification=True,
+                ) as parquet,
+            ):
                 yield parquet
         except (pa.ArrowException, OSError, UnicodeError):
             detail = "The Parquet file is damaged or cut short. Write it and send it again."

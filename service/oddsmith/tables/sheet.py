@@ -1,6 +1,6 @@
 """A training table, read and typed: what the Encoder is fitted to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from oddsmith.core.dataset import Dataset, Engine
 from oddsmith.errors import InvalidError, quote
 from oddsmith.schemas.options import TWO_CLASS_OPTIONS, TrainOptions
 from oddsmith.schemas.replies import Notice
-from oddsmith.tables.chunking import resized
+from oddsmith.tables.counting import Plan, read_counting
 from oddsmith.tables.doubts import doubts_of_levels
 from oddsmith.tables.faults import two_classes_only, where
 from oddsmith.tables.labels import find_classes, with_positive
@@ -24,7 +24,7 @@ from oddsmith.tables.rows import has_own_labels
 from oddsmith.tables.sparse import UsedColumns
 from oddsmith.tables.survey import Survey, mistyped, too_few_rows
 from oddsmith.tables.table import Chunk, Table, Words
-from oddsmith.tables.targets import targets, weights
+from oddsmith.tables.targets import are_targets, are_weights, column_of, targets, weights
 from oddsmith.tables.unusable import unusable_columns
 
 
@@ -80,10 +80,9 @@ def read_sheet(
             "No column is left to predict from: there is only the label, ids and what is "
             "ignored. If the columns were not split, set `delimiter`.",
         )
-    if layout.weight is not None and (survey.cells(layout.weight) == 0).all():
-        raise InvalidError("bad_weight", "Every row has a `weight` of 0. Give some rows weight.")
+    _check_numbers(survey, layout, classes is not None)
     groups = None if roles.group is None else _groups(survey, roles.group, layout)
-    data = survey.chunks.map(lambda chunk: _records(chunk, survey, layout, classes, groups))
+    data = _records(survey, layout, classes, groups)
     used = None
     if layout.sparse:
         used = UsedColumns.of(data.map(lambda part: part.numbers), layout.width - 1)
@@ -100,10 +99,6 @@ def _typed_survey(
     words = (table.text_columns | roles.categorical) - roles.left_out.keys()
     fixed = set(roles.left_out) | roles.categorical
     settled: set[int] = set()
-
-    def keep(chunks: Iterator[Chunk]) -> Dataset[Chunk]:
-        return engine.keep(resized(chunks, options.degree))
-
     while True:
         numbers: Sequence[int] = range(1 if is_class else 0, table.width)
         if table.reading.format != "libsvm":
@@ -112,7 +107,8 @@ def _typed_survey(
         needed = fixed if roles.weight is None else fixed | words
         read = sorted(words) + [roles.label] * is_class
         read += [] if roles.group is None else [roles.group]
-        survey = Survey.of(table, numbers, read, roles.label, needed, keep)
+        plan = Plan(numbers, read, roles.label, needed, options.degree)
+        survey = Survey(table, numbers, read, *read_counting(table, plan, engine))
         if survey.rows < 2:
             raise too_few_rows(table, survey.rows)
         classes = None
@@ -149,24 +145,49 @@ def _groups(survey: Survey, column: int, layout: Layout) -> Levels:
     return groups
 
 
+def _check_numbers(survey: Survey, layout: Layout, is_class: bool) -> None:
+    """The first chunk with an unsound target or weight comes here, where its line can be found."""
+    read = survey.number_columns
+    target = None if is_class else read.index(layout.label)
+    weight = None if layout.weight is None else read.index(layout.weight)
+
+    def unsound(chunk: Chunk) -> Chunk | None:
+        checks = (are_targets, target), (are_weights, weight)
+        is_sound = all(at is None or are(column_of(chunk, at)).all() for are, at in checks)
+        return None if is_sound else chunk
+
+    if (target, weight) == (None, None):
+        return
+    if chunk := survey.chunks.reduce(unsound, lambda first, other: first or other):
+        for refuse, place in (targets, target), (weights, weight):
+            if place is not None:
+                refuse(survey.table, chunk, place, layout.names[read[place]])
+    if layout.weight is not None and not survey.count_and_sum(layout.weight)[1]:
+        raise InvalidError("bad_weight", "Every row has a `weight` of 0. Give some rows weight.")
+
+
 def _records(
-    chunk: Chunk, survey: Survey, layout: Layout, classes: Levels | None, groups: Levels | None
-) -> Records | None:
-    table, read = survey.table, survey.number_columns
-    words = dict(zip(survey.word_columns, chunk.words, strict=True))
-    y: NDArray[Any]
-    if classes:
-        y = classes.codes(words[layout.label], table.numerals)
-    else:
-        y = targets(table, chunk, read.index(layout.label), layout.names[layout.label])
-    weight: Floats = np.ones(chunk.rows)
-    if layout.weight is not None:
-        weight = weights(table, chunk, read.index(layout.weight), layout.names[layout.weight])
-    rows = np.arange(chunk.first_row, chunk.first_row + chunk.rows)
-    categories = tuple(words[column] for column in layout.category_columns)
-    numbers = select(chunk.numbers, read, layout.number_columns)
-    group = groups.codes(chunk.words[-1], table.numerals) if groups else None
-    return Records(numbers, categories, y, weight, rows, group).take(weight > 0)
+    survey: Survey, layout: Layout, classes: Levels | None, groups: Levels | None
+) -> Dataset[Records]:
+    read, word_columns, numerals = survey.number_columns, survey.word_columns, survey.table.numerals
+
+    def records(chunk: Chunk) -> Records | None:
+        words = dict(zip(word_columns, chunk.words, strict=True))
+        y: NDArray[Any]
+        if classes:
+            y = classes.codes(words[layout.label], numerals)
+        else:
+            y = column_of(chunk, read.index(layout.label))
+        weight: Floats = np.ones(chunk.rows)
+        if layout.weight is not None:
+            weight = column_of(chunk, read.index(layout.weight))
+        rows = np.arange(chunk.first_row, chunk.first_row + chunk.rows)
+        categories = tuple(words[column] for column in layout.category_columns)
+        numbers = select(chunk.numbers, read, layout.number_columns)
+        group = groups.codes(chunk.words[-1], numerals) if groups else None
+        return Records(numbers, categories, y, weight, rows, group).take(weight > 0)
+
+    return survey.chunks.map(records)
 
 
 def select(numbers: Matrix, read: Sequence[int], wanted: Sequence[int]) -> Matrix:

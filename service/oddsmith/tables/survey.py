@@ -1,76 +1,40 @@
-"""Reading a whole training table, and settling which of its columns are numbers."""
+"""A whole training table, and settling which of its columns are numbers."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
 import numpy as np
 
 from oddsmith.core.arrays import Floats
-from oddsmith.core.dataset import Dataset, collect
+from oddsmith.core.dataset import Dataset, add_each, collect
 from oddsmith.errors import InvalidError, count
-from oddsmith.limits import MAX_CLASSES
 from oddsmith.schemas.replies import Notice
 from oddsmith.tables.doubts import doubt_of_text
 from oddsmith.tables.faults import not_a_number
-from oddsmith.tables.levels import Spellings, spellings
+from oddsmith.tables.levels import Spellings
 from oddsmith.tables.numerals import Numerals, is_numeral
-from oddsmith.tables.table import Chunk, Strays, Table, Words
+from oddsmith.tables.table import Chunk, Strays, Table
 
 _LITTLE_TEXT = 0.05
 _FEW_SPELLINGS = 2
 _TASTE = 2_000
 _FEW_LEVELS = 20
-_PLAINLY_IDS = 50_000
+_FIRST_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
 class Survey:
-    """A table in memory."""
+    """A table that has been read."""
 
     table: Table
     number_columns: Sequence[int]
     word_columns: Sequence[int]
     chunks: Dataset[Chunk]
     spellings: dict[int, Spellings]
-
-    @classmethod
-    def of(
-        cls,
-        table: Table,
-        numbers: Sequence[int],
-        words: list[int],
-        label: int,
-        needed: set[int],
-        keep: Callable[[Iterator[Chunk]], Dataset[Chunk]],
-    ) -> "Survey":
-        """It stops early once the label has more values than classes could.
-
-        It gives up a column that is plainly ids, unless that is `needed`: they would fill memory.
-        """
-        found: dict[int, Spellings] = {column: Counter() for column in words}
-        given_up: set[int] = set()
-
-        def counted() -> Iterator[Chunk]:
-            for chunk in table.chunks(numbers, words):
-                kept = []
-                for column, cells in zip(words, chunk.words, strict=True):
-                    if column in given_up:
-                        cells = Words(np.zeros(chunk.rows, np.int8), [""])
-                    else:
-                        found[column].update(spellings(cells))
-                        plenty = max(_PLAINLY_IDS, 0.9 * (chunk.first_row + chunk.rows))
-                        if len(found[column]) > plenty and column not in needed:
-                            given_up.add(column)
-                    kept.append(cells)
-                yield replace(chunk, words=tuple(kept))
-                if len(found.get(label, ())) > 20 * MAX_CLASSES:
-                    return
-
-        return cls(table, numbers, words, keep(counted()), found)
 
     @cached_property
     def rows(self) -> int:
@@ -86,10 +50,26 @@ class Survey:
 
         return self.chunks.reduce(first_rows, lambda first, _: first)
 
-    def cells(self, column: int) -> np.ndarray:
-        """One whole column of numbers."""
+    def first_cells(self, column: int) -> Floats:
+        """A column of numbers, as far as its first million rows."""
         place = self.number_columns.index(column)
-        return np.concatenate(collect(self.chunks, lambda chunk: np.array(chunk.numbers[:, place])))
+
+        def cells(chunk: Chunk) -> Floats:
+            return np.array(chunk.numbers[: max(0, _FIRST_ROWS - chunk.first_row), place])
+
+        return np.concatenate(collect(self.chunks, cells))
+
+    def count_and_sum(self, column: int) -> tuple[int, float]:
+        """Of the numbers in a column."""
+        place = self.number_columns.index(column)
+
+        @np.errstate(all="ignore")
+        def sums(chunk: Chunk) -> tuple[int, float]:
+            cells = np.asarray(chunk.numbers)[:, place]
+            return int(np.isfinite(cells).sum()), float(np.nansum(cells))
+
+        size, whole = self.chunks.reduce(sums, add_each)
+        return size, whole
 
     def first_of(self, column: int, cells: set[str]) -> tuple[int, str]:
         """The first row in which a column of words holds one of these cells, and the cell."""
@@ -164,7 +144,7 @@ def mistyped(
     wrong = set()
     for strays in survey.strays():
         is_input, cell = strays.column not in fixed, strays.spellings[0]
-        numbers = int(np.isfinite(survey.cells(strays.column)).sum()) if is_input else 0
+        numbers = survey.count_and_sum(strays.column)[0] if is_input else 0
         if not is_input or _is_spoilt(numbers, strays.count, len(strays.spellings)):
             raise not_a_number(survey.table, strays.first_row, names[strays.column], cell, is_input)
         wrong.add(strays.column)

@@ -5,7 +5,7 @@ Columns are counted from 0 in the file's order, and rows from 0 among the data r
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from oddsmith.core.arrays import Ints, Matrix
 from oddsmith.errors import InvalidError
@@ -92,6 +92,14 @@ class Table(Protocol):
 
     def line(self, row: int) -> int | None:
         """The file's line, from 1, on which a row starts. It may be slow: it is for errors."""
+
+
+@runtime_checkable
+class InParts(Protocol):
+    """A table that is made of several files."""
+
+    def locate(self, row: int) -> tuple[str, Table, int]:
+        """The name of a row's file, that file as a table, and the row's number in it."""
 
 
 def reading_of(

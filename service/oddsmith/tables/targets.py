@@ -11,23 +11,31 @@ from oddsmith.tables.table import Chunk, Table
 
 def targets(table: Table, chunk: Chunk, place: int, name: str) -> Floats:
     """The numbers that a regression is to predict."""
-    y = _column(chunk, place)
+    y = column_of(chunk, place)
     if np.isnan(y).any():
         raise no_label(table, chunk.first_row + int(np.isnan(y).argmax()), name)
     rule = f"A target must lie within ±{MAX_TARGET:g}. Rescale the column."
-    _require(np.abs(y) <= MAX_TARGET, "bad_target", rule, y, table, chunk, name)
+    _require(are_targets(y), "bad_target", rule, y, table, chunk, name)
     return y
 
 
 def weights(table: Table, chunk: Chunk, place: int, name: str) -> Floats:
-    weight = _column(chunk, place)
+    weight = column_of(chunk, place)
     rule = "A `weight` must be 0, or a number from 1e-30 to 1e30. Correct it."
-    sound = (weight == 0) | ((weight >= 1e-30) & (weight <= 1e30))
-    _require(sound, "bad_weight", rule, weight, table, chunk, name)
+    _require(are_weights(weight), "bad_weight", rule, weight, table, chunk, name)
     return weight
 
 
-def _column(chunk: Chunk, place: int) -> Floats:
+def are_targets(y: Floats) -> Mask:
+    return np.abs(y) <= MAX_TARGET
+
+
+def are_weights(weight: Floats) -> Mask:
+    sound: Mask = (weight == 0) | ((weight >= 1e-30) & (weight <= 1e30))
+    return sound
+
+
+def column_of(chunk: Chunk, place: int) -> Floats:
     cells = chunk.numbers[:, place : place + 1]
     return np.array(cells if isinstance(cells, np.ndarray) else cells.toarray()).ravel()
 

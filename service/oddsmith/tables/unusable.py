@@ -51,7 +51,8 @@ def _among_numbers(survey: Survey, roles: Roles) -> Iterator[Finding]:
 
 def _among_words(survey: Survey, roles: Roles) -> Iterator[Finding]:
     # Grouped rows each stand for many, so their levels recur more often than they seem to.
-    repeats = 1.0 if roles.weight is None else max(1.0, np.nanmean(survey.cells(roles.weight)))
+    size, weight = (1, 1.0) if roles.weight is None else survey.count_and_sum(roles.weight)
+    repeats = max(1.0, weight / max(1, size))
     blanks = survey.table.numerals.missing_words
     for column, cells in survey.spellings.items():
         name = roles.heading.names[column]
@@ -72,7 +73,7 @@ def _among_words(survey: Survey, roles: Roles) -> Iterator[Finding]:
 
 
 def _counts_rows(survey: Survey, column: int) -> bool:
-    cells = survey.cells(column)
+    cells = survey.first_cells(column)
     return bool((cells == np.round(cells)).all()) and len(np.unique(cells)) == len(cells)
 
 

@@ -1,0 +1,82 @@
+"""The commands that send a file of rows."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from oddsmith.cli.bars import uploading
+from oddsmith.cli.flags import with_flags
+from oddsmith.cli.session import (
+    AsJson,
+    FileName,
+    ModelName,
+    Output,
+    connected,
+    destination,
+    fail,
+    print_json,
+)
+from oddsmith.cli.terminal import warn
+from oddsmith.client.display import metrics_sections, model_sections
+from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
+
+
+@with_flags(TrainOptions)
+def train(file: FileName, as_json: AsJson = False, **options: Any) -> None:
+    with connected() as session:
+        with uploading(file) as upload:
+            model = session.client.train(upload.file, progress=upload.show, **options)
+        session.answer(as_json, model_sections(model), model.warnings)
+
+
+@with_flags(PredictOptions)
+def predict(
+    model: ModelName, file: FileName, output: Output = None, as_json: AsJson = False, **options: Any
+) -> None:
+    if as_json and output is not None:
+        fail("Error: --output is for CSV. With --json, redirect standard output.", status=2)
+    with connected() as session:
+        if as_json:
+            with uploading(file) as upload:
+                prediction = session.client.predict(model, upload.file, **options)
+            # Past the row limit there is no JSON reply, and the client has built one from CSV.
+            last = session.replies[-1]
+            is_json = last.headers.get("content-type", "").startswith("application/json")
+            print_json(last.content if is_json else prediction.model_dump_json().encode())
+            return
+        # A bar would draw over rows that reach the same screen, perhaps through a pager.
+        has_bar = output not in (None, "-") or sys.stdout.seekable()
+        with destination(output) as target, uploading(file, wanted=has_bar) as upload:
+            warnings = session.client.predict_csv(model, upload.file, target, **options)
+        warn(warnings)
+
+
+@with_flags(ErrorRateOptions)
+def error_rate(model: ModelName, file: FileName, as_json: AsJson = False, **options: Any) -> None:
+    with connected() as session:
+        with uploading(file) as upload:
+            measured = session.client.error_rate(model, upload.file, **options)
+        session.answer(as_json, metrics_sections(measured), measured.warnings)
+
+
+@with_flags(ErrorRateOptions)
+def report(
+    model: ModelName,
+    file: Annotated[
+        str | None, typer.Argument(metavar="FILE", help="Labelled rows to report on, or -.")
+    ] = None,
+    output: Output = None,
+    **options: Any,
+) -> None:
+    with connected() as session, destination(output, f"{model}.html") as target:
+        if file is None:
+            page = session.client.report(model, **options)
+        else:
+            with uploading(file) as upload:
+                page = session.client.report(model, upload.file, **options)
+        if isinstance(target, Path):
+            target.write_bytes(page.encode())
+        else:
+            target.write(page.encode())

@@ -1,0 +1,103 @@
+"""The commands that look after models and aliases."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from oddsmith.cli.bars import uploading
+from oddsmith.cli.session import (
+    AsJson,
+    FileName,
+    ModelName,
+    Output,
+    connected,
+    destination,
+    print_json,
+)
+from oddsmith.cli.terminal import print_tables
+from oddsmith.client.display import Model, Section, model_sections, some
+from oddsmith.schemas.bodies import FailedModel, PendingModel
+from oddsmith.schemas.inputs import ModelInputs
+
+_AliasName = Annotated[str, typer.Argument(metavar="NAME", help="The alias.")]
+
+
+def models(as_json: AsJson = False) -> None:
+    with connected() as session:
+        listed = list(session.client.models())
+        if as_json:
+            for page in session.replies:
+                if page.is_success:
+                    print_json(page.content)
+            return
+        names: dict[str, list[str]] = {}
+        for name, model_id in session.client.aliases().items():
+            names.setdefault(model_id, []).append(name)
+        rows = [
+            (
+                model.id,
+                model.status,
+                f"{model.created_at.astimezone():%Y-%m-%d %H:%M}",
+                some(names.get(model.id, [])),
+            )
+            for model in listed
+        ]
+        print_tables([Section(("model", "status", "created", "aliases"), rows)])
+
+
+def show(model: ModelName, as_json: AsJson = False) -> None:
+    with connected() as session:
+        found = session.client.model(model)
+        if isinstance(found, Model):
+            session.answer(as_json, model_sections(found), found.warnings)
+        else:
+            session.answer(as_json, _state_sections(found))
+
+
+def delete(model: ModelName) -> None:
+    with connected() as session:
+        session.client.delete(model)
+
+
+def download(model: ModelName, output: Output = None) -> None:
+    with connected() as session, destination(output, f"{model}.npz") as target:
+        session.client.download(model, target)
+
+
+def import_model(file: FileName, as_json: AsJson = False) -> None:
+    with connected() as session:
+        with uploading(file) as upload:
+            model = session.client.import_model(upload.file)
+        session.answer(as_json, model_sections(model), model.warnings)
+
+
+def aliases(as_json: AsJson = False) -> None:
+    with connected() as session:
+        rows = list(session.client.aliases().items())
+        session.answer(as_json, [Section(("alias", "model"), rows)])
+
+
+def alias(name: _AliasName, model: ModelName, as_json: AsJson = False) -> None:
+    with connected() as session:
+        moved = session.client.set_alias(name, model)
+        session.answer(as_json, [Section((), [("alias", moved.name), ("model", moved.model_id)])])
+
+
+def unalias(name: _AliasName) -> None:
+    with connected() as session:
+        session.client.delete_alias(name)
+
+
+def _state_sections(model: PendingModel | FailedModel | ModelInputs) -> Iterator[Section]:
+    facts: list[tuple[str, object]] = [("model", model.id), ("status", model.status)]
+    if isinstance(model, FailedModel):
+        facts.append((model.error.code, model.error.detail))
+    elif isinstance(model, PendingModel):
+        facts += model.progress or ()
+    else:
+        facts += [("task", model.task), ("classes", model.classes and some(model.classes))]
+    yield Section((), [fact for fact in facts if fact[1] is not None])
+    if isinstance(model, ModelInputs) and model.columns:
+        rows = [(column.name, column.type, some(column.levels or [])) for column in model.columns]
+        yield Section(("column", "type", "levels"), rows)

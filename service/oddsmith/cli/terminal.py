@@ -1,0 +1,65 @@
+"""What the commands print. Users' text is never markup, and never steers the terminal."""
+
+import codecs
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any, cast
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from oddsmith.client.display import Section, printable, shown
+from oddsmith.schemas.replies import Notice
+
+_UNWRAPPED = 100_000
+
+
+def tell(message: str) -> None:
+    """One line on standard error."""
+    print(printable(message), file=sys.stderr)
+
+
+def warn(warnings: Iterable[Notice]) -> None:
+    for notice in warnings:
+        tell(f"Warning ({notice.code}): {notice.message}")
+
+
+def print_tables(sections: Iterable[Section]) -> None:
+    console = Console() if sys.stdout.isatty() else Console(width=_UNWRAPPED)
+    for place, section in enumerate(sections):
+        table = Table(
+            box=box.SIMPLE_HEAD if section.header else None,
+            show_header=bool(section.header),
+            show_edge=False,
+            pad_edge=False,
+        )
+        for at, title in enumerate(section.header or ("", "")):
+            cells = (row[at] for row in section.rows if row[at] is not None)
+            are_numbers = section.header and all(isinstance(cell, int | float) for cell in cells)
+            side: Any = "right" if are_numbers else "left"
+            table.add_column(Text(shown(title)), justify=side, overflow="fold")
+        for row in section.rows:
+            table.add_row(*(Text(shown(cell)) for cell in row))
+        if place:
+            console.print()
+        console.print(table)
+
+
+@contextmanager
+def standard_output() -> Iterator[IO[bytes]]:
+    """For the service's own bytes, which only a terminal gets with any change."""
+    yield cast(IO[bytes], _Defused()) if sys.stdout.isatty() else sys.stdout.buffer
+    sys.stdout.flush()  # Here, and not at exit, a closed pipe is still handled.
+
+
+class _Defused(io.RawIOBase):
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def write(self, piece: Any) -> int:
+        sys.stdout.write(printable(self._decoder.decode(piece).replace("\r", ""), spared="\n\t"))
+        return len(piece)

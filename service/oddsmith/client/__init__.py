@@ -1,0 +1,1 @@
+"""The Python client. It speaks HTTP only; its public names are those that `oddsmith` exports."""

@@ -1,0 +1,230 @@
+"""A method for each route."""
+
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any, Self
+
+import httpx
+import orjson
+from pydantic import BaseModel
+
+from oddsmith.client.bodies import of_bytes, of_file, scratch_file
+from oddsmith.client.connection import Connection, new_http
+from oddsmith.client.data import Data, Labels, body_of
+from oddsmith.client.display import Model
+from oddsmith.client.errors import RefusedError, ServiceError, UnreachableError
+from oddsmith.client.options import Option, checked, query_of
+from oddsmith.client.replies import fields_of, parse, parse_state, unexpected
+from oddsmith.client.scoring import CSV, Scoring, csv_warnings
+from oddsmith.client.training import run_job
+from oddsmith.errors import quote
+from oddsmith.schemas.bodies import Alias, AliasList, FailedModel, PendingModel, Progress
+from oddsmith.schemas.inputs import ModelInputs
+from oddsmith.schemas.names import ALIAS
+from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
+from oddsmith.schemas.replies import Evaluation, ModelSummary, Notice, Prediction
+
+AnyModel = str | ModelSummary | PendingModel | FailedModel | ModelInputs
+"""An id, an alias, or a model that the client returned."""
+BinaryFile = str | os.PathLike[str] | IO[bytes]
+
+
+class Client:
+    """An oddsmith service. `url` and `api_key` default to ODDSMITH_URL and ODDSMITH_API_KEY.
+
+    Give `http` for your own certificates, proxy or time limits. Options are those of the HTTP API.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        http: httpx.Client | None = None,
+    ) -> None:
+        url = url or os.environ.get("ODDSMITH_URL") or "http://localhost:8000"
+        api_key = os.environ.get("ODDSMITH_API_KEY") if api_key is None else api_key
+        self._connection = Connection(url, api_key, http or new_http())
+        self._owns_http = http is None
+
+    def __repr__(self) -> str:
+        return f"Client({self._connection.url!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connections, unless they are those of your own `http`."""
+        if self._owns_http:
+            self._connection.http.close()
+
+    def train(
+        self,
+        data: Data,
+        labels: Labels | None = None,
+        *,
+        progress: Callable[[Progress], object] | None = None,
+        idempotency_key: str | None = None,
+        **options: Option,
+    ) -> Model:
+        """Fit a model and wait for it, calling `progress` meanwhile. Ctrl-C cancels the job."""
+        given = checked(TrainOptions, options)
+        key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
+        if not re.fullmatch("[!-~]([ -~]*[!-~])?", key):
+            raise RefusedError("bad_option", "`idempotency_key` must be visible ASCII characters.")
+        with ExitStack() as stack:
+            body = body_of(data, labels, given, stack)
+            return run_job(self._connection, body, query_of(given, body), key, progress)
+
+    def predict(self, model: AnyModel, data: Data, **options: Option) -> Prediction:
+        """Predict for any number of rows."""
+        return self._scoring(PredictOptions, model, options).predict(data)
+
+    def predict_csv(
+        self, model: AnyModel, data: Data, output: BinaryFile, **options: Option
+    ) -> list[Notice]:
+        """Write predictions as CSV, in flat memory, and return the warnings."""
+        scoring = self._scoring(PredictOptions, model, options)
+        with scoring.reply("/predict", data, accept=CSV) as reply:
+            _save(_expect(CSV, reply), output)
+            return csv_warnings(reply)
+
+    def error_rate(
+        self, model: AnyModel, data: Data, labels: Labels | None = None, **options: Option
+    ) -> Evaluation:
+        """Measure a model on labelled rows."""
+        scoring = self._scoring(ErrorRateOptions, model, options)
+        with scoring.reply("/error-rate", data, labels) as reply:
+            return parse(Evaluation, fields_of(reply.read()))
+
+    def report(
+        self,
+        model: AnyModel,
+        data: Data | None = None,
+        labels: Labels | None = None,
+        **options: Option,
+    ) -> str:
+        """One HTML page about the model or, given labelled rows, about how it does on them."""
+        if data is not None:
+            scoring = self._scoring(ErrorRateOptions, model, options)
+            with scoring.reply("/error-rate", data, labels, "text/html") as reply:
+                return _expect("text/html", reply).read().decode()
+        if labels is not None or any(value is not None for value in options.values()):
+            detail = "A report's options apply to labelled rows. Give some, or leave them out."
+            raise RefusedError("inapplicable_option", detail)
+        return self._get(f"/models/{_name(model)}/report").decode()
+
+    def model(self, model: AnyModel) -> Model | PendingModel | FailedModel | ModelInputs:
+        """A model or the state of its job. A predict key is shown only the model's inputs."""
+        fields = fields_of(self._get(f"/models/{_name(model)}"))
+        return parse_state(Model, fields) if "created_at" in fields else parse(ModelInputs, fields)
+
+    def models(self) -> Iterator[ModelSummary | PendingModel | FailedModel]:
+        """Every model and job, newest first, fetched a page at a time."""
+        query: dict[str, str] = {}
+        while True:
+            page = fields_of(self._get("/models", query))
+            if "models" not in page:
+                raise unexpected("it lists no models")
+            yield from (parse_state(ModelSummary, entry) for entry in page["models"])
+            if not page.get("next"):
+                return
+            query = {"after": page["next"]}
+
+    def delete(self, model: AnyModel) -> None:
+        """Delete a model that no alias points to, or cancel its job."""
+        self._connection.fetch("DELETE", f"/models/{_name(model)}", safe=False)
+
+    def download(self, model: AnyModel, output: BinaryFile) -> None:
+        """Write a model's `.npz` file."""
+        with self._connection.reply("GET", f"/models/{_name(model)}/npz", safe=True) as reply:
+            _save(_expect("application/octet-stream", reply), output)
+
+    def import_model(self, file: BinaryFile) -> Model:
+        """Store a downloaded model under a new id."""
+        with ExitStack() as stack:
+            reply = self._connection.fetch("POST", "/models", safe=False, body=of_file(file, stack))
+        return parse(Model, fields_of(reply))
+
+    def aliases(self) -> dict[str, str]:
+        """Each alias, with its model's id."""
+        listed = parse(AliasList, fields_of(self._get("/aliases")))
+        return {alias.name: alias.model_id for alias in listed.aliases}
+
+    def set_alias(self, name: str, model: AnyModel) -> Alias:
+        """Make an alias, or move it."""
+        body = of_bytes(orjson.dumps({"model_id": _name(model)}))
+        # Not safe: a late retry would undo someone else's move.
+        reply = self._connection.fetch("PUT", f"/aliases/{_name(name)}", safe=False, body=body)
+        return parse(Alias, fields_of(reply))
+
+    def delete_alias(self, name: str) -> None:
+        """Delete an alias. Its model stays."""
+        self._connection.fetch("DELETE", f"/aliases/{_name(name)}", safe=False)
+
+    def health(self) -> bool:
+        """Whether the service is running."""
+        return self._probe("/health")
+
+    def ready(self) -> bool:
+        """Whether the service is running and can use its store."""
+        return self._probe("/ready")
+
+    def metrics(self) -> str:
+        """The service's metrics, in Prometheus' text format."""
+        return self._get("/metrics").decode()
+
+    def _get(self, path: str, query: Mapping[str, str] | None = None) -> bytes:
+        return self._connection.fetch("GET", path, safe=True, query=query)
+
+    def _probe(self, path: str) -> bool:
+        try:
+            return fields_of(self._connection.fetch("GET", path, safe=False)).get("status") == "ok"
+        except (ServiceError, UnreachableError):
+            return False
+
+    def _scoring(
+        self, schema: type[BaseModel], model: AnyModel, options: Mapping[str, Any]
+    ) -> Scoring:
+        given = checked(schema, {**options, "model_id": _name(model)})
+        return Scoring(self._connection, given, self.model)
+
+
+def _name(model: AnyModel) -> str:
+    """Ids fit the pattern of aliases too, and nothing that fits it can change a URL's path."""
+    name = getattr(model, "id", model)
+    if not (isinstance(name, str) and ALIAS.fullmatch(name)):
+        raise RefusedError(
+            "bad_name",
+            f"{quote(name)} is no model id or alias: those have up to 64 letters, digits, dots, "
+            "dashes and underscores, and start with a letter or digit.",
+        )
+    return name
+
+
+def _expect(media_type: str, reply: httpx.Response) -> httpx.Response:
+    if not reply.headers.get("content-type", "").startswith(media_type):
+        raise unexpected(f"it is not {media_type}")
+    return reply
+
+
+def _save(reply: httpx.Response, output: BinaryFile) -> None:
+    """A path is written only once the whole reply has come."""
+    if not isinstance(output, str | os.PathLike):
+        for piece in reply.iter_bytes():
+            output.write(piece)
+        return
+    with ExitStack() as stack:
+        whole = scratch_file(stack)
+        _save(reply, whole)
+        whole.seek(0)
+        with Path(output).expanduser().open("wb") as file:
+            shutil.copyfileobj(whole, file)

@@ -1,0 +1,153 @@
+"""One request: its key, its retries, and its failure as an exception."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+
+from oddsmith.client.bodies import Body
+from oddsmith.client.errors import (
+    ClientError,
+    RefusedError,
+    ServiceError,
+    UnreachableError,
+    error_of,
+)
+from oddsmith.schemas.replies import Problem
+
+_PAUSES = (0.25, 0.5, 1.0, 2.0, 4.0)
+_LONGEST_PAUSE = 60
+_NOT_BEGUN = {408, 429}
+_PERHAPS_DONE = {502, 503, 504}
+
+
+def new_http() -> httpx.Client:
+    """Scoring a large file may take hours, so only connecting has a time limit."""
+    return httpx.Client(timeout=httpx.Timeout(None, connect=10))
+
+
+class Connection:
+    def __init__(self, url: str, api_key: str | None, http: httpx.Client) -> None:
+        self._base = _address(url)
+        self.url = str(httpx.URL(self._base).copy_with(userinfo=b""))
+        self.http = http
+        self._has_answered = False
+        self._headers = {}
+        if key := (api_key or "").strip():
+            if not re.fullmatch("[!-~]+", key):
+                raise RefusedError("bad_key", "A key has only ASCII characters, and no spaces.")
+            self._headers["Authorization"] = f"Bearer {key}"
+
+    def fetch(self, method: str, path: str, **request: Any) -> bytes:
+        """The whole body of `reply`."""
+        with self.reply(method, path, **request) as reply:
+            return reply.read()
+
+    @contextmanager
+    def reply(
+        self,
+        method: str,
+        path: str,
+        *,
+        safe: bool,
+        body: Body | None = None,
+        query: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        before_retry: Callable[[], None] = lambda: None,
+    ) -> Iterator[httpx.Response]:
+        """A successful reply, still unread. `safe`: doing it twice is the same as doing it once."""
+        headers = {**self._headers, **(headers or {})}
+        if body and body.size is not None:
+            headers["Content-Length"] = str(body.size)
+        pauses = iter(_PAUSES if body is None or body.replayable else ())
+        try:
+            while True:
+                content = body.pieces() if body else None
+                request = self.http.build_request(
+                    method, self._base + path, params=query, headers=headers, content=content
+                )
+                outcome = self._attempt(request, safe, next(pauses, None))
+                if isinstance(outcome, httpx.Response):
+                    break
+                before_retry()
+                time.sleep(outcome)
+            with closing(outcome):
+                yield outcome
+        except httpx.RequestError as error:
+            raise self._unreachable(error) from error
+
+    def _attempt(
+        self, request: httpx.Request, safe: bool, pause: float | None
+    ) -> httpx.Response | float:
+        """The reply, or the seconds to wait before the next attempt. No `pause` allows none."""
+        try:
+            reply = self.http.send(request, stream=True)
+        except httpx.TransportError as error:
+            # A service that has answered may be restarting. One that never has is reported at once.
+            may_retry = self._has_answered if _never_sent(error) else safe
+            if pause is None or not may_retry:
+                raise
+            return pause
+        self._has_answered = True
+        if reply.is_success:
+            return reply
+        with closing(reply):
+            reply.read()
+        status = reply.status_code
+        if pause is not None and (status in _NOT_BEGUN or (safe and status in _PERHAPS_DONE)):
+            pause = max(pause, _retry_after(reply))
+            if pause <= _LONGEST_PAUSE:
+                return pause
+        raise self._refusal(reply)
+
+    def _refusal(self, reply: httpx.Response) -> ClientError:
+        with suppress(ValueError):
+            return error_of(Problem.model_validate_json(reply.content))
+        target = f" to {reply.headers['location']}" if reply.has_redirect_location else ""
+        return ServiceError(
+            "unexpected_reply",
+            f"{self.url} answered {reply.status_code} {reply.reason_phrase}{target}, and not as "
+            "oddsmith does. Check the address, and any proxy in front of the service.",
+            reply.status_code,
+        )
+
+    def _unreachable(self, error: httpx.RequestError) -> UnreachableError:
+        cause = str(error).rstrip(".") or type(error).__name__
+        if _never_sent(error):
+            return UnreachableError(
+                "no_service",
+                f"No service answers at {self.url} ({cause}). Start one with `oddsmith serve`, "
+                "or name another in ODDSMITH_URL.",
+            )
+        return UnreachableError(
+            "connection_lost",
+            f"The connection to {self.url} broke ({cause}). The request may have taken effect.",
+        )
+
+
+def _address(url: str) -> str:
+    url = url.strip()
+    with suppress(httpx.InvalidURL):
+        parsed = httpx.URL(url if "://" in url else f"http://{url}")
+        if parsed.scheme in ("http", "https") and parsed.host:
+            return str(parsed.copy_with(query=None, fragment=None)).rstrip("/")
+    raise RefusedError("bad_url", "The service's URL must look like http://localhost:8000.")
+
+
+def _never_sent(error: httpx.RequestError) -> bool:
+    return isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+
+
+def _retry_after(reply: httpx.Response) -> float:
+    """The header holds seconds or a date."""
+    value = reply.headers.get("retry-after", "")
+    try:
+        if value.isdigit():
+            return float(value)
+        return float(parsedate_to_datetime(value).timestamp()) - time.time()
+    except ValueError:
+        return 0

@@ -1,0 +1,129 @@
+"""A model for people to read. Users' text stays text, in a terminal and in a notebook."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from oddsmith.errors import count
+from oddsmith.schemas.replies import Metrics, ModelInfo
+
+_MOST_ROWS = 30
+_MOST_CLASSES = 6
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_METRICS = "error_rate baseline_error_rate log_loss precision recall f1 auc mse r2"
+
+
+@dataclass(frozen=True)
+class Section:
+    """A table of values. One without a `header` lists names and their values."""
+
+    header: Sequence[Any]
+    rows: Sequence[Sequence[Any]]
+
+
+class Model(ModelInfo):
+    """A trained model, which prints as a summary."""
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(_as_text, _with_warnings(self)))
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return "".join(map(_as_html, _with_warnings(self)))
+
+
+def printable(text: str, spared: str = "") -> str:
+    """With the characters that steer a terminal spelt out, as JSON spells them."""
+    return _CONTROLS.sub(lambda c: c[0] if c[0] in spared else f"\\u{ord(c[0]):04x}", text)
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.5g}"
+    return "" if value is None else printable(str(value))
+
+
+def some(values: Sequence[Any]) -> str:
+    return ", ".join(map(str, values[:_MOST_CLASSES])) + ", ..." * (len(values) > _MOST_CLASSES)
+
+
+def model_sections(model: ModelInfo) -> Iterator[Section]:
+    facts: list[tuple[str, Any]] = [("model", model.id), ("task", model.task)]
+    if model.classes:
+        facts.append(("classes", some(model.classes)))
+    if model.positive_class is not None:
+        facts += [("positive_class", str(model.positive_class)), ("threshold", model.threshold)]
+    if fit := model.training:
+        end = "converged" if fit.converged else "not converged"
+        steps = count(fit.iterations, "iteration")
+        facts += [("training", f"{count(fit.rows, 'row')}, {fit.solver}, {steps}, {end}")]
+        facts += [("training loss", fit.loss), ("training error_rate", fit.error_rate)]
+    if model.validation:
+        facts += [(f"validation {name}", value) for name, value in _figures(model.validation)]
+    yield Section((), [fact for fact in facts if fact[1] is not None])
+    if model.feature_names and model.coefficients and model.intercepts:
+        yield _weights(model, model.feature_names, model.coefficients, model.intercepts)
+
+
+def metrics_sections(metrics: Metrics) -> Iterator[Section]:
+    yield Section((), list(_figures(metrics)))
+    classes, matrix = metrics.classes, metrics.confusion_matrix
+    if classes and matrix and len(classes) <= 2 * _MOST_CLASSES:
+        rows = [(str(name), *row) for name, row in zip(classes, matrix, strict=True)]
+        yield Section(("true \\ predicted", *map(str, classes)), rows)
+
+
+def _figures(metrics: Metrics) -> Iterator[tuple[str, Any]]:
+    yield "rows", f"{metrics.rows:,}"
+    for name in _METRICS.split():
+        value = getattr(metrics, name)
+        if name == "error_rate" and metrics.error_rate_interval:
+            low, high = metrics.error_rate_interval
+            value = f"{shown(value)} (95%: {shown(low)} to {shown(high)})"
+        if value is not None:
+            yield name, value
+
+
+def _weights(
+    model: ModelInfo, names: list[str], weights: list[list[float]], intercepts: list[float]
+) -> Section:
+    header = ["weight"] if len(weights) == 1 else [str(name) for name in model.classes or ()]
+    columns = [[first, *row[:_MOST_ROWS]] for first, row in zip(intercepts, weights, strict=True)]
+    terms = ["intercept", *names[:_MOST_ROWS]]
+    rows: list[Sequence[Any]] = list(zip(terms, *columns[:_MOST_CLASSES], strict=True))
+    header = ["term", *header[:_MOST_CLASSES]]
+    if (sure := model.inference) and sure.terms and len(weights) == 1:
+        for title, figures in ("std. error", sure.standard_errors), ("p-value", sure.p_values):
+            if figures:
+                # The terms lack the intercept where none was fitted.
+                values = [None] * (len(names) + 1 - len(figures)) + [*figures]
+                rows = [(*row, value) for row, value in zip(rows, values, strict=False)]
+                header.append(title)
+    if len(names) > _MOST_ROWS:
+        rows.append([f"... {len(names) - _MOST_ROWS:,} more", *[None] * (len(header) - 1)])
+    return Section(header, rows)
+
+
+def _with_warnings(model: ModelInfo) -> Iterator[Section]:
+    yield from model_sections(model)
+    if model.warnings:
+        yield Section(("warning", ""), [(notice.code, notice.message) for notice in model.warnings])
+
+
+def _as_text(section: Section) -> str:
+    rows = [[shown(cell) for cell in row] for row in (section.header, *section.rows) if row]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _as_html(section: Section) -> str:
+    def line(tag: str, row: Sequence[Any]) -> str:
+        cells = (f'<{tag} style="text-align:left">{html.escape(shown(c))}</{tag}>' for c in row)
+        return f"<tr>{''.join(cells)}</tr>" if row else ""
+
+    lines = [line("th", section.header), *(line("td", row) for row in section.rows)]
+    # Without these classes a notebook typesets whatever stands between two dollar signs.
+    return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(lines)}</table>'

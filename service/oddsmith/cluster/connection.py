@@ -1,0 +1,67 @@
+"""The line to a scheduler: waiting for tasks, and telling when there is no point in it."""
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from distributed import Client, Future, KilledWorker, wait
+
+from oddsmith.errors import UnavailableError, WorkerError
+
+_ANSWER_SECONDS = 10
+_LOOK_SECONDS = 2
+_SILENT_SECONDS = 30
+"""For how long a scheduler may be too busy to answer, or be without workers."""
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Client]:
+    """The scheduler drops a client's tasks and blocks when it leaves, also by being killed."""
+    try:
+        client = Client(address, timeout=_ANSWER_SECONDS, name="oddsmith")
+    except OSError:
+        raise _unavailable("The Dask scheduler cannot be reached") from None
+    try:
+        yield client
+    except KilledWorker:
+        raise WorkerError(
+            "worker_died",
+            "Several Dask workers died on the same part, perhaps for want of memory. Use smaller "
+            "parts, or give the workers more memory.",
+        ) from None
+    except Exception as error:
+        if isinstance(error, CancelledError | ConnectionError) or _is_lost(client):
+            raise _unavailable("The Dask scheduler was lost during the training") from None
+        raise
+    finally:
+        with suppress(OSError):
+            client.close(timeout=_LOOK_SECONDS)
+
+
+def finish(client: Client, futures: Sequence[Future[Any]]) -> None:
+    """Wait until each has a result or an error. Dask itself would wait for workers for ever."""
+    staffed = time.monotonic()
+    while True:
+        with suppress(TimeoutError):
+            wait(futures, timeout=_LOOK_SECONDS)
+            return
+        if _is_lost(client) or not client.scheduler:
+            raise CancelledError
+        try:
+            if client.sync(client.scheduler.ncores, callback_timeout=_SILENT_SECONDS):
+                staffed = time.monotonic()
+        except OSError:
+            raise _unavailable("The Dask scheduler has stopped answering") from None
+        if time.monotonic() - staffed > _SILENT_SECONDS:
+            raise _unavailable(f"The Dask cluster has had no workers for {_SILENT_SECONDS} seconds")
+
+
+def _is_lost(client: Client) -> bool:
+    return bool(client.status != "running")
+
+
+def _unavailable(cause: str) -> UnavailableError:
+    cure = "Check the cluster at ODDSMITH_DASK_SCHEDULER, then train again."
+    return UnavailableError("cluster_unavailable", f"{cause}. {cure}")

@@ -1,0 +1,51 @@
+"""Aliases in a bucket. Each write is conditional on the version that it replaces."""
+
+import time
+
+from oddsmith.schemas.names import ALIAS
+from oddsmith.store.bucket.objects import Objects
+from oddsmith.store.pointers import Pointer, alias_name, file_name, read_pointer
+
+_ABSENT = Pointer(None, 0)
+
+
+class Aliases:
+    """A deleted one keeps its line: obstore has no conditional delete to remove it safely."""
+
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self._by_tag: dict[tuple[str, str | None], Pointer] = {}
+
+    def read(self, name: str) -> tuple[Pointer, str | None]:
+        """What it holds, and its tag."""
+        found = self._objects.read(_key(name)) if ALIAS.fullmatch(name) else None
+        return (read_pointer(found.content) or _ABSENT, found.tag) if found else (_ABSENT, None)
+
+    def swap(self, name: str, pointer: Pointer, tag: str | None) -> bool:
+        return bool(self._objects.swap(_key(name), pointer.line(), tag))
+
+    def fence(self, name: str) -> bool:
+        """Change its tag but not its model, so that a move under way has to start again."""
+        old, tag = self.read(name)
+        return self.swap(name, Pointer(old.model_id, old.asked_at + 1), tag)
+
+    def targets(self) -> dict[str, str]:
+        """Only those that have changed since the last call are read."""
+        seen = {}
+        for file, entry in self._objects.listing("aliases").items():
+            name, tag = alias_name(file), entry["e_tag"]
+            pointer = self._by_tag.get((name, tag))
+            if pointer is None:
+                pointer, tag = self.read(name)
+            seen[name, tag] = pointer
+        self._by_tag = seen
+        return dict(sorted((name, one.model_id) for (name, _), one in seen.items() if one.model_id))
+
+
+def now_after(old: Pointer) -> int:
+    """The time, but later than the last change even if that came from a clock that is ahead."""
+    return max(time.time_ns(), old.asked_at + 1)
+
+
+def _key(name: str) -> str:
+    return f"aliases/{file_name(name)}"

@@ -1,0 +1,51 @@
+"""`guards/<id>`: the one object on which a model's deletion and the moves to it are decided.
+
+It lists the aliases that have set out for the model. Emptying it is what deletes the model or job:
+whatever a slow replica writes under that id afterwards is never shown.
+"""
+
+import secrets
+from typing import NamedTuple
+
+from oddsmith.schemas.names import MODEL_ID
+from oddsmith.store.bucket.objects import Objects
+
+
+class Guard(NamedTuple):
+    aliases: frozenset[str]
+    tag: str | None
+    is_deleted: bool
+
+
+class Guards:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+
+    def read(self, model_id: str) -> Guard:
+        if not (found := self._objects.read(f"guards/{model_id}")):
+            return Guard(frozenset(), None, False)
+        aliases = found.content.decode(errors="replace").split()[1:]
+        return Guard(frozenset(aliases), found.tag, not found.content)
+
+    def announce(self, model_id: str, guard: Guard, alias: str) -> bool:
+        """Add an alias, unless the guard has changed since it was read."""
+        content = " ".join([secrets.token_hex(8), *guard.aliases | {alias}]).encode()
+        return bool(self._objects.swap(f"guards/{model_id}", content, guard.tag))
+
+    def delete(self, model_id: str, guard: Guard) -> bool:
+        """Mark the model as deleted, unless the guard has changed since it was read."""
+        return guard.is_deleted or bool(self._objects.swap(f"guards/{model_id}", b"", guard.tag))
+
+    def is_deleted(self, model_id: str) -> bool:
+        return self._objects.size(f"guards/{model_id}") == 0
+
+    def deleted(self) -> dict[str, float]:
+        """Each id, with the time of its deletion in seconds."""
+        return {
+            name: entry["last_modified"].timestamp()
+            for name, entry in self._objects.listing("guards").items()
+            if entry["size"] == 0 and MODEL_ID.fullmatch(name)
+        }
+
+    def drop(self, model_id: str) -> None:
+        self._objects.remove(f"guards/{model_id}")

@@ -1,0 +1,162 @@
+"""Jobs in a bucket."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from oddsmith.errors import WorkerError
+from oddsmith.schemas.bodies import Progress
+from oddsmith.schemas.names import MODEL_ID
+from oddsmith.store.bucket.copies import ModelFiles, model_key
+from oddsmith.store.bucket.guards import Guards
+from oddsmith.store.bucket.leases import Lease, Watch, reported
+from oddsmith.store.bucket.objects import Objects, Version, rounds
+from oddsmith.store.ids import nanoseconds
+from oddsmith.store.jobs import Claim, Failure, Job, Receipt
+
+Content = TypeVar("Content", Job, Receipt)
+
+
+class BucketJobs:
+    poll_seconds = 1.0
+
+    def __init__(
+        self, objects: Objects, files: ModelFiles, scratch: Path, lease_seconds: float
+    ) -> None:
+        self._objects = objects
+        self._guards = Guards(objects)
+        self._files = files
+        self._scratch = scratch
+        self._lease_seconds = lease_seconds
+        self._watch = Watch(objects, lease_seconds)
+        self._ours: set[str] = set()
+        self._admitting = threading.Lock()
+
+    def depth(self) -> int:
+        return len(self.under_way())
+
+    def under_way(self) -> set[str]:
+        return self._objects.ids_in("claims") | self.unfinished()
+
+    def admit(self, job_id: str, most: int) -> Claim | None:
+        """Processes that admit at the same moment may each take the last place."""
+        under_way = self.under_way()
+        with self._admitting:
+            if len(under_way | self._ours) >= most:
+                return None
+            self._ours.add(job_id)
+        return self._claim(job_id, None)
+
+    def add(self, job: Job, upload: Path) -> None:
+        self._objects.upload(f"uploads/{job.id}", upload)
+        upload.replace(self._scratch / job.id)
+        self._objects.write(f"jobs/{job.id}", to_json(job))
+
+    def upload(self, job_id: str) -> Path:
+        file = self._scratch / job_id
+        if file.exists() or self._objects.download(f"uploads/{job_id}", file):
+            return file
+        raise WorkerError("upload_lost", "The job's data is gone from the store. Send it again.")
+
+    def get(self, job_id: str) -> Job | None:
+        # In this order, a job that is failing just now is seen in one place or the other.
+        unfinished = _parsed(Job, self._objects.read(f"jobs/{job_id}"))
+        job = _parsed(Job, self._objects.read(f"failed/{job_id}")) or unfinished
+        return job if job and not self._guards.is_deleted(job_id) else None
+
+    def progress(self, job_id: str) -> Progress | None:
+        return reported(self._objects, job_id)
+
+    def unfinished(self) -> set[str]:
+        return self._objects.ids_in("jobs")
+
+    def adopt(self) -> list[Claim]:
+        held, lapsed = self._watch.look()
+        free = (self.unfinished() | lapsed.keys()) - held - self._ours
+        adopted: list[Claim] = []
+        for job_id in sorted(filter(MODEL_ID.fullmatch, free)):
+            with suppress(OSError):  # The next call tries again.
+                if claim := self._adopted(job_id, lapsed.get(job_id)):
+                    adopted.append(claim)
+        return adopted
+
+    def publish(self, job_id: str, file: Path) -> None:
+        job = self.get(job_id)
+        if job and not job.failure:
+            is_ours = self._objects.upload_once(model_key(job_id), file)
+            if self._guards.is_deleted(job_id):
+                self._objects.remove(model_key(job_id))
+            elif is_ours:
+                self._files.keep(job_id, file)
+
+    def fail(self, job_id: str, failure: Failure) -> None:
+        if job := self.get(job_id):
+            failed = job.model_copy(update={"failure": failure})
+            self._objects.write(f"failed/{job_id}", to_json(failed))
+            self._objects.remove(f"jobs/{job_id}")
+
+    def remove(self, job_id: str) -> bool:
+        records = self.records(job_id)
+        self._objects.remove(*records)
+        return bool(records)
+
+    def records(self, job_id: str) -> list[str]:
+        """Their keys, whether or not they can be read."""
+        return list(filter(self._objects.exists, [f"jobs/{job_id}", f"failed/{job_id}"]))
+
+    def receipt(self, key: str) -> Receipt | None:
+        return _parsed(Receipt, self._objects.read(f"keys/{key}"))
+
+    def bind(self, receipt: Receipt) -> Receipt:
+        key = f"keys/{receipt.key}"
+        for _ in rounds():
+            found = self._objects.read(key)
+            if earlier := _parsed(Receipt, found):
+                return earlier
+            if self._objects.swap(key, to_json(receipt), found.tag if found else None):
+                break
+        return receipt
+
+    def forget(self, before: int) -> None:
+        """Drop the keys and uploads of jobs that began before this, all of which have ended."""
+        for key, entry in self._objects.listing("keys").items():
+            is_old = entry["last_modified"].timestamp() * 1e9 < before
+            if is_old and (receipt := self.receipt(key)) and nanoseconds(receipt.model_id) < before:
+                self._objects.remove(f"keys/{key}")
+        for job_id in self._objects.ids_in("uploads"):
+            if nanoseconds(job_id) < before:
+                self._objects.remove(f"uploads/{job_id}")
+
+    def _adopted(self, job_id: str, tag: str | None) -> Claim | None:
+        claim, has_record = self._claim(job_id, tag), False
+        try:
+            has_record = claim is not None and self._objects.exists(f"jobs/{job_id}")
+        finally:
+            if claim and not has_record:
+                claim.release()
+        return claim if has_record else None
+
+    def _claim(self, job_id: str, tag: str | None) -> Claim | None:
+        lease, taken = Lease(self._objects, job_id, self._lease_seconds, self._clear), False
+        try:
+            taken = lease.take(tag)
+        finally:
+            (self._ours.add if taken else self._ours.discard)(job_id)
+        return lease if taken else None
+
+    def _clear(self, job_id: str) -> None:
+        self._ours.discard(job_id)
+        (self._scratch / job_id).unlink(missing_ok=True)
+        if not self._objects.exists(f"jobs/{job_id}"):
+            self._objects.remove(f"uploads/{job_id}")
+
+
+def _parsed(schema: type[Content], found: Version | None) -> Content | None:
+    """What is damaged counts as absent."""
+    with suppress(ValidationError):
+        return schema.model_validate_json(found.content) if found else None
+    return None

@@ -1,0 +1,109 @@
+"""`claims/<id>`: a lease, which its holder keeps rewriting.
+
+No clocks are compared. Another process may take a lease once it has seen it unchanged for the
+lease's length, by its own stopwatch. If the holder was only slow, a job is tried twice.
+"""
+
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from oddsmith.schemas.bodies import Progress
+from oddsmith.store.bucket.objects import Objects, Version
+from oddsmith.store.jobs import Record
+
+_RENEWALS_PER_LEASE = 5
+_REPORT_SECONDS = 0.5
+
+
+class _Content(Record):
+    holder: str
+    beat: int
+    progress: Progress | None
+
+
+class Lease:
+    def __init__(
+        self, objects: Objects, job_id: str, seconds: float, on_release: Callable[[str], None]
+    ) -> None:
+        self.id = job_id
+        self._objects = objects
+        self._key = f"claims/{job_id}"
+        self._pause = seconds / _RENEWALS_PER_LEASE
+        self._on_release = on_release
+        self._sent = _Content(holder=secrets.token_hex(8), beat=0, progress=None)
+        self._progress: Progress | None = None
+        self._tag: str | None = None
+        self._released = threading.Event()
+
+    def take(self, tag: str | None) -> bool:
+        """Replace the lapsed lease with this tag, or none, and renew it from then on."""
+        self._tag = self._objects.swap(self._key, to_json(self._sent), tag)
+        if self._tag:
+            threading.Thread(target=self._keep, daemon=True).start()
+        return bool(self._tag)
+
+    def report(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def release(self) -> None:
+        if self._released.is_set():
+            return
+        self._released.set()
+        with suppress(OSError):  # What stays behind lapses, and goes at an `adopt`.
+            self._on_release(self.id)
+            if self._own_tag():
+                self._objects.remove(self._key)
+
+    def _keep(self) -> None:
+        due = time.monotonic() + self._pause
+        while self._tag and not self._released.wait(min(_REPORT_SECONDS, self._pause)):
+            if time.monotonic() >= due or self._progress != self._sent.progress:
+                with suppress(OSError):
+                    self._renew()
+                    due = time.monotonic() + self._pause
+
+    def _renew(self) -> None:
+        news = {"beat": self._sent.beat + 1, "progress": self._progress}
+        self._sent = self._sent.model_copy(update=news)
+        # A renewal that seemed to fail may have gone through, and changed the tag.
+        self._tag = self._objects.swap(self._key, to_json(self._sent), self._tag) or self._own_tag()
+
+    def _own_tag(self) -> str | None:
+        found = self._objects.read(self._key)
+        content = _content(found)
+        return found.tag if found and content and content.holder == self._sent.holder else None
+
+
+class Watch:
+    """Times how long the leases stay as they are."""
+
+    def __init__(self, objects: Objects, seconds: float) -> None:
+        self._objects = objects
+        self._seconds = seconds
+        self._since: dict[tuple[str, str | None], float] = {}
+
+    def look(self) -> tuple[set[str], dict[str, str | None]]:
+        """The ids that are held, and the tags of the leases that have lapsed."""
+        # If the listing fails, the timing starts again: holders could not renew either.
+        earlier, self._since, asked = self._since, {}, time.monotonic()
+        leases = [(name, one["e_tag"]) for name, one in self._objects.listing("claims").items()]
+        self._since = {lease: earlier.get(lease, time.monotonic()) for lease in leases}
+        lapsed = dict(lease for lease in leases if asked - self._since[lease] >= self._seconds)
+        return {name for name, _ in leases} - lapsed.keys(), lapsed
+
+
+def reported(objects: Objects, job_id: str) -> Progress | None:
+    content = _content(objects.read(f"claims/{job_id}"))
+    return content.progress if content else None
+
+
+def _content(found: Version | None) -> _Content | None:
+    with suppress(ValidationError):
+        return _Content.model_validate_json(found.content) if found else None
+    return None

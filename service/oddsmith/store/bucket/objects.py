@@ -1,0 +1,227 @@
+"""The requests that the store makes of a bucket. Any that fails is an `UnreachableError`."""
+
+import errno
+import logging
+import os
+import random
+import re
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from obstore.exceptions import (
+    AlreadyExistsError,
+    BaseError,
+    GenericError,
+    PreconditionError,
+)
+from obstore.store import S3Store
+
+from oddsmith.errors import UnreachableError
+from oddsmith.schemas.names import MODEL_ID
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta, PutMode
+
+_REQUEST_SECONDS = 5
+_TRANSFER_SECONDS = 300
+_RETRY_SECONDS = 2
+_SMALL_BYTES = 1 << 20
+_PART_BYTES = 8 << 20
+_MOST_PARTS = 10_000
+_MOST_ROUNDS = 20
+
+_log = logging.getLogger("oddsmith")
+
+
+class Version(NamedTuple):
+    content: bytes
+    tag: str
+
+
+class Objects:
+    """Safe among threads. Once the bucket has failed, only one request at a time waits for it."""
+
+    def __init__(self, url: str) -> None:
+        # Without keys, obstore would ask the cloud's metadata address for some.
+        if not (os.environ.get("AWS_ACCESS_KEY_ID") and os.environ.get("AWS_SECRET_ACCESS_KEY")):
+            cure = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+            raise OSError(errno.EACCES, f"there are no keys for the bucket. {cure}")
+        self._failure: tuple[float, str] | None = None
+        self._trial = threading.Lock()
+        try:
+            self._quick, self._slow = (
+                _client(url, _REQUEST_SECONDS),
+                _client(url, _TRANSFER_SECONDS),
+            )
+        except (BaseError, ValueError) as error:
+            raise OSError(errno.EINVAL, f"{_first_line(error)}. Check the AWS variables") from None
+
+    @property
+    def is_down(self) -> bool:
+        """Whether it failed just now, or failed before and has not answered since being asked."""
+        failure = self._failure
+        return failure is not None and (
+            self._trial.locked() or time.monotonic() < failure[0] + _RETRY_SECONDS
+        )
+
+    def read(self, key: str) -> Version | None:
+        with self._asking(), suppress(FileNotFoundError):
+            reply = self._quick.get(key)
+            tag = reply.meta["e_tag"] or ""
+            return Version(bytes(reply.bytes()), tag)
+        return None
+
+    def size(self, key: str) -> int | None:
+        with self._asking(), suppress(FileNotFoundError):
+            return self._quick.head(key)["size"]
+        return None
+
+    def exists(self, key: str) -> bool:
+        return self.size(key) is not None
+
+    def listing(self, folder: str) -> "dict[str, ObjectMeta]":
+        """By name. S3 gives 1,000 to a page, and obstore asks for every page."""
+        with self._asking():
+            found = self._quick.list(folder).collect()
+        return {entry["path"].removeprefix(f"{folder}/"): entry for entry in found}
+
+    def ids_in(self, folder: str, suffix: str = "") -> set[str]:
+        stems = (
+            name.removesuffix(suffix) for name in self.listing(folder) if name.endswith(suffix)
+        )
+        return set(filter(MODEL_ID.fullmatch, stems))
+
+    def write(self, key: str, content: bytes) -> None:
+        with self._asking():
+            self._quick.put(key, content, use_multipart=False)
+
+    def swap(self, key: str, content: bytes, tag: str | None) -> str | None:
+        """Write over the version with this tag, or over nothing. Give the new tag if it was done.
+
+        A tag is a digest, so a write shuts out its rivals only if its content is new.
+        """
+        mode: PutMode = "create" if tag is None else {"e_tag": tag}
+        with self._asking(), suppress(AlreadyExistsError, PreconditionError):
+            return self._quick.put(key, content, mode=mode)["e_tag"]
+        # When a reply is lost, obstore sends the write again, and it then loses to itself.
+        now = self.read(key)
+        return now.tag if now and now.content == content else None
+
+    def remove(self, *keys: str) -> None:
+        for key in keys:
+            with self._asking(), suppress(FileNotFoundError):
+                self._quick.delete(key)
+
+    def upload(self, key: str, file: Path) -> None:
+        size = file.stat().st_size
+        client, part = self._client_for(key, size), max(_PART_BYTES, -(-size // _MOST_PARTS))
+        with self._asking():
+            client.put(key, file, chunk_size=part, max_concurrency=4)
+
+    def upload_once(self, key: str, file: Path) -> bool:
+        """Say whether this file is known to be the one there. It goes in one piece, up to 5 GB."""
+        client = self._client_for(key, file.stat().st_size)
+        for _ in rounds():
+            with self._asking(), suppress(AlreadyExistsError):
+                client.put(key, file, mode="create")
+                return True
+            if self.exists(key):  # S3 also refuses a write for a rival that then fails.
+                break
+        return False
+
+    def download(self, key: str, file: Path) -> bool:
+        """Say whether it was there. The file appears whole or not at all."""
+        size, draft = self.size(key), file.with_name(secrets.token_hex(8))
+        if size is None:
+            return False
+        client = self._quick if size <= _SMALL_BYTES else self._slow
+        try:
+            with draft.open("wb") as output, self._asking(), suppress(FileNotFoundError):
+                output.writelines(client.get(key).stream(_SMALL_BYTES))
+                output.flush()
+                draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+        return file.exists()
+
+    def require_conditional_writes(self) -> None:
+        """Some servers take the conditions and ignore them, which would let two replicas win."""
+        key = f"tmp/{secrets.token_hex(8)}"
+        try:
+            first = self.swap(key, b"1", None)
+            honoured = (
+                first
+                and not self.swap(key, b"2", None)
+                and self.swap(key, b"3", first)
+                and not self.swap(key, b"4", first)
+            )
+            self.remove(key)
+        except UnreachableError as error:
+            cure = "Check the bucket's name, the keys, AWS_REGION and AWS_ENDPOINT_URL"
+            raise OSError(error.errno, f"{error.strerror}. {cure}") from None
+        if not honoured:
+            raise OSError(
+                errno.ENOTSUP,
+                "the server ignores conditional writes (If-None-Match, If-Match), so replicas "
+                "would overwrite each other. Use one that honours them, or a folder",
+            )
+
+    def _client_for(self, key: str, size: int) -> S3Store:
+        if size <= _SMALL_BYTES:
+            return self._quick
+        self.size(key)  # An outage should show in seconds, not after a transfer's patience.
+        return self._slow
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if failure := self._failure:
+                if not self._trial.acquire(blocking=False):
+                    raise UnreachableError(errno.EIO, failure[1])
+                stack.callback(self._trial.release)
+            try:
+                yield
+            except (BaseError, FileNotFoundError) as error:
+                cause = _cause(error)
+                if not failure:
+                    _log.warning("The store failed: %s", _first_line(error))
+                # A refusal is prompt, and says nothing about other requests.
+                self._failure = (time.monotonic(), cause) if type(error) is GenericError else None
+                raise UnreachableError(errno.EIO, cause) from None
+            self._failure = None
+
+
+def rounds() -> Iterator[None]:
+    """For a change that starts again when it loses a race. It raises rather than end."""
+    for done in range(_MOST_ROUNDS):
+        yield
+        time.sleep(random.uniform(0, 0.02 * done))
+    raise UnreachableError(errno.EBUSY, "too many others are changing the same thing")
+
+
+def _client(url: str, seconds: float) -> S3Store:
+    """obstore's own retries go on for three minutes. HTTP is used only if the endpoint says so."""
+    return S3Store.from_url(
+        url,
+        client_options={"timeout": timedelta(seconds=seconds), "allow_http": True},
+        retry_config={
+            "max_retries": 3,
+            "retry_timeout": timedelta(seconds=seconds - _REQUEST_SECONDS + _RETRY_SECONDS),
+        },
+    )
+
+
+def _cause(error: Exception) -> str:
+    """For clients, so without the addresses that the log gets."""
+    status = re.search("status code: ([0-9]{3}[A-Za-z ]*)", str(error))
+    return f"the bucket answers {status[1].strip()}" if status else "the bucket does not answer"
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

@@ -1,0 +1,179 @@
+"""The store itself. A bucket has no lock, so each change is decided by one conditional write."""
+
+import heapq
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from oddsmith.errors import OddsmithError, UnreachableError
+from oddsmith.schemas.names import MODEL_ID
+from oddsmith.store.bucket.aliases import Aliases, now_after
+from oddsmith.store.bucket.copies import ModelFiles, Names, model_key
+from oddsmith.store.bucket.guards import Guards
+from oddsmith.store.bucket.jobs import BucketJobs
+from oddsmith.store.bucket.objects import Objects, rounds
+from oddsmith.store.ids import nanoseconds
+from oddsmith.store.interface import (
+    Stored,
+    model_in_use,
+    unknown_alias,
+    unknown_model,
+    unready_model,
+)
+from oddsmith.store.pointers import Pointer
+
+_FRESH_SECONDS = 1
+"""A name in use is looked up again, in the background, once it is this old."""
+STALE_SECONDS = 2
+"""Past this age, a request waits for the look."""
+_PATIENCE_SECONDS = 1
+
+
+class BucketStore:
+    """`shared` is a folder for the whole replica, and `scratch` one for this process."""
+
+    def __init__(self, url: str, shared: Path, scratch: Path, lease_seconds: float) -> None:
+        self._arguments = (url, shared, scratch, lease_seconds)
+        self._objects = Objects(url)
+        self._guards, self._aliases = Guards(self._objects), Aliases(self._objects)
+        self._names, self._files = Names(shared), ModelFiles(self._objects, shared, scratch)
+        self._lookers = ThreadPoolExecutor(8)
+        self._looks: dict[str, Future[Stored]] = {}
+        self.jobs = BucketJobs(self._objects, self._files, scratch, lease_seconds)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker makes its own connections."""
+        return BucketStore, self._arguments
+
+    def check(self) -> None:
+        self._objects.write("tmp/ready", b"")
+
+    def publish(self, model_id: str, file: Path) -> None:
+        began = time.monotonic()
+        self._objects.upload(model_key(model_id), file)
+        self._names.note(model_id, file.stat().st_size, began)
+        self._files.keep(model_id, file)
+
+    def find(self, name: str) -> Stored:
+        began = time.monotonic()
+        try:
+            stored = self._look_up(name)
+        except OddsmithError:
+            self._names.note_missing(name, began)
+            raise
+        self._names.note(stored.model_id, stored.size, began)
+        if name != stored.model_id:
+            self._names.note(name, stored.model_id, began)
+        return stored
+
+    def recall(self, name: str) -> Stored | None:
+        if not (last := self._names.last(name)):
+            return None
+        age = time.monotonic() - last.seen_at
+        if age > _FRESH_SECONDS:
+            self._look_again(name)
+        return last.stored if age <= STALE_SECONDS or self._objects.is_down else None
+
+    def recent(self, name: str) -> Stored:
+        if not (last := self._names.last(name)):
+            return self.find(name)
+        if stored := self.recall(name):
+            return stored
+        with suppress(UnreachableError, TimeoutError):
+            return self._look_again(name).result(_PATIENCE_SECONDS)
+        return last.stored
+
+    def path(self, model_id: str) -> Path:
+        if copy := self._files.fetch(model_id):
+            return copy
+        self._names.note_missing(model_id, time.monotonic())
+        raise unknown_model(model_id)
+
+    def newest(self, limit: int, after: str | None) -> list[str]:
+        ids = self.jobs.unfinished() | self._objects.ids_in("failed")
+        ids = (ids | self._objects.ids_in("models", ".npz")) - self._guards.deleted().keys()
+        return heapq.nlargest(limit, (one for one in ids if after is None or one < after))
+
+    def delete(self, model_id: str) -> None:
+        """A move that is in the guard is fenced, and one that joins it later fails this round."""
+        key = model_key(model_id)
+        if not (self.jobs.records(model_id) or self._objects.exists(key)):
+            raise unknown_model(model_id)
+        for _ in rounds():
+            guard = self._guards.read(model_id)
+            is_fenced = all(map(self._aliases.fence, guard.aliases))
+            if names := [name for name, target in self.aliases().items() if target == model_id]:
+                raise model_in_use(names)
+            if is_fenced and self._guards.delete(model_id, guard):
+                break
+        self._names.note(model_id, None, time.monotonic())
+        self._clear(model_id)
+
+    def aliases(self) -> dict[str, str]:
+        return self._aliases.targets()
+
+    def move_alias(self, name: str, model_id: str, asked_at: int | None = None) -> bool:
+        """The alias is read before the guard is written, so that a delete can fence this move."""
+        key = model_key(model_id)
+        for _ in rounds():
+            old, tag = self._aliases.read(name)
+            guard = self._guards.read(model_id)
+            if guard.is_deleted or not self._objects.exists(key):
+                raise unknown_model(model_id)
+            if asked_at is not None and old.asked_at > asked_at:
+                return old.model_id == model_id
+            new = Pointer(model_id, asked_at or now_after(old))
+            if self._guards.announce(model_id, guard, name) and self._aliases.swap(name, new, tag):
+                break
+        self._names.note(name, model_id, time.monotonic())
+        return True
+
+    def delete_alias(self, name: str) -> None:
+        for _ in rounds():
+            old, tag = self._aliases.read(name)
+            if not old.model_id:
+                raise unknown_alias(name)
+            if self._aliases.swap(name, Pointer(None, now_after(old)), tag):
+                break
+        self._names.note(name, None, time.monotonic())
+
+    def forget(self, before: int) -> None:
+        before = min([before, *map(nanoseconds, self.jobs.under_way())])
+        self.jobs.forget(before)
+        self._names.forget(before / 1e9)
+        for model_id, deleted_at in self._guards.deleted().items():
+            if deleted_at * 1e9 < before:
+                self._clear(model_id)  # Its replica may have died half way, or another come late.
+                self._guards.drop(model_id)
+
+    def _clear(self, model_id: str) -> None:
+        self._files.drop(model_id)
+        self.jobs.remove(model_id)
+        self._objects.remove(model_key(model_id))
+
+    def _look_again(self, name: str) -> Future[Stored]:
+        if not (look := self._looks.get(name)):
+            look = self._looks[name] = self._lookers.submit(self.find, name)
+            look.add_done_callback(lambda _: self._looks.pop(name, None))
+        return look
+
+    def _look_up(self, name: str) -> Stored:
+        tried = None
+        # A second round is for an alias that moved on, and whose old model went, in between.
+        while (model_id := self._resolve(name)) and model_id != tried:
+            if stored := self._stored(model_id):
+                return stored
+            if job := self.jobs.get(model_id):
+                raise unready_model(job)
+            if stored := self._stored(model_id):  # Its job has ended since the first look.
+                return stored
+            tried = model_id
+        raise unknown_model(name)
+
+    def _resolve(self, name: str) -> str | None:
+        return name if MODEL_ID.fullmatch(name) else self._aliases.read(name)[0].model_id
+
+    def _stored(self, model_id: str) -> Stored | None:
+        size = self._objects.size(model_key(model_id))
+        return None if size is None or self._guards.is_deleted(model_id) else Stored(model_id, size)

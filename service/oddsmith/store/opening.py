@@ -1,0 +1,51 @@
+"""From the setting to a store: a folder, or a bucket if the `s3` extra is installed."""
+
+import errno
+import multiprocessing
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from oddsmith.settings import Settings
+from oddsmith.store.folder import FolderStore
+from oddsmith.store.interface import Store
+from oddsmith.store.scratch import private_folder, scratch_folder
+
+
+def check_store(settings: Settings) -> None:
+    """Raise OSError, with the cause and the cure, unless the service can start on its store."""
+    if not settings.store_is_bucket:
+        try:
+            return FolderStore(Path(settings.store)).check()
+        except OSError as error:
+            raise OSError(error.errno, f"{error.strerror}. Give another --store.") from None
+    if not find_spec("obstore"):
+        cure = "In oddsmith's checkout, run: pip install -c constraints.txt '.[s3]'"
+        raise OSError(errno.ENOTSUP, f"a bucket needs the `s3` extra. {cure}")
+    from oddsmith.store.bucket.objects import Objects
+
+    return Objects(settings.store).require_conditional_writes()
+
+
+@contextmanager
+def open_store(settings: Settings) -> Iterator[tuple[Store, Path]]:
+    """The store, and a scratch folder of this process's own, whose files the store can take."""
+    if not settings.store_is_bucket:
+        root = Path(settings.store).absolute()
+        store = FolderStore(root)
+        with scratch_folder(root / "tmp") as scratch:
+            yield store, scratch
+        return
+    from oddsmith.store.bucket.store import BucketStore
+
+    # A replica's processes share their copies, so that each sees at once what another changed.
+    supervisor = multiprocessing.parent_process()
+    replica = str(supervisor.pid if supervisor else os.getpid())
+    with (
+        scratch_folder(private_folder(tempfile.gettempdir(), "replicas"), replica) as shared,
+        scratch_folder(shared / "tmp") as scratch,
+    ):
+        yield BucketStore(settings.store, shared, scratch, settings.lease_seconds), scratch

@@ -1,0 +1,210 @@
+"""The commands as real processes, against a real service."""
+
+import json
+import os
+import pty
+import re
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import typer
+from pydantic import Field
+from typer.testing import CliRunner
+
+from oddsmith.cli import data
+from oddsmith.cli.flags import with_flags
+from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
+
+ROOT = Path(__file__).parents[2]
+CHURN = ROOT / "examples" / "churn.csv"
+ODDSMITH = [sys.executable, "-m", "oddsmith"]
+MARKED = "y,[/bold]\x1b[2J\n[red]\x1b[2J,1\nb,2\n[red]\x1b[2J,3\nb,\nb,5\n"
+
+
+@pytest.fixture(autouse=True)
+def _environment(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ODDSMITH_URL", server.url)
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+@pytest.fixture(scope="module")
+def marked(client):
+    return client.post("/train", content=MARKED).json()["id"]
+
+
+def run(*arguments, sent=""):
+    command = [*ODDSMITH, *arguments]
+    return subprocess.run(command, input=sent, capture_output=True, text=True, check=False)
+
+
+def on_terminal(*arguments, interrupt_at=None):
+    """The exit status and all that the screen was sent."""
+    screen, line = pty.openpty()
+    with subprocess.Popen(
+        [*ODDSMITH, *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=line,
+        stderr=line,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        os.close(line)
+        seen = b""
+        with suppress(OSError):  # The other end has closed.
+            while select.select([screen], [], [], 60)[0] and (piece := os.read(screen, 1 << 16)):
+                seen += piece
+                if interrupt_at and interrupt_at in seen:
+                    process.send_signal(signal.SIGINT)
+                    interrupt_at = None
+        os.close(screen)
+    return process.returncode, seen.decode()
+
+
+def app_of(command):
+    app = typer.Typer(add_completion=False)
+    app.command()(command)
+    return app
+
+
+def test_the_command_line_page(client, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    page = (ROOT / "docs" / "cli.md").read_text()
+    script = "".join(re.findall(r"^```sh\n(.*?)^```", page, re.DOTALL | re.MULTILINE))
+    done = subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", script], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert client.get("/models/churn").json()["id"] in done.stdout
+    assert "\x1b" not in done.stdout
+    query = "/predict?model_id=churn&keep=age&explain=2"
+    scored = client.post(query, content=CHURN.read_bytes(), headers={"Accept": "text/csv"})
+    assert Path("scored.csv").read_bytes() == scored.content
+    assert "<html" in Path("churn.html").read_text()
+    model = json.loads(Path("model.json").read_text())
+    assert (model["training"]["rows"], model["options"]["standardize"]) == (500, False)
+    assert {"age", "autopay"} < {column["name"] for column in model["left_out"]}
+    assert client.get(f"/models/{model['id']}").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("command", "route"),
+    [
+        (data.train, "/train"),
+        (data.predict, "/predict"),
+        (data.error_rate, "/error-rate"),
+        (data.report, "/error-rate"),
+    ],
+)
+def test_the_flags_are_the_options_that_the_service_publishes(client, command, route):
+    published = client.get("/openapi.json").json()["paths"][route]["post"]["parameters"]
+    options = {one["name"] for one in published if one["in"] == "query"} - {"model_id"}
+    flags = {flag for one in typer.main.get_command(app_of(command)).params for flag in one.opts}
+    own = {"file", "model", "--json", "--output", "-o"}
+    assert flags - own == {f"--{name.replace('_', '-')}" for name in options}
+
+
+@pytest.mark.parametrize("schema", [TrainOptions, PredictOptions, ErrorRateOptions])
+def test_a_new_option_becomes_a_flag(schema):
+    class Newer(schema):
+        warm_up: int = Field(0, description="In [steps].")
+
+    given = {}
+    app = app_of(with_flags(Newer)(lambda **options: given.update(options)))
+    CliRunner().invoke(app, ["--warm-up", "3", "--no-header", "--missing=a", "--missing=b"])
+    given = {name: value for name, value in given.items() if value is not None}
+    assert given == {"warm_up": "3", "header": False, "missing": ["a", "b"]}
+    assert "[steps]" in CliRunner().invoke(app, ["--help"]).stdout
+
+
+def test_json_is_the_services_reply_alone(client, marked):
+    shown = run("show", marked, "--json")
+    assert (shown.stdout, shown.stderr) == (client.get(f"/models/{marked}").text + "\n", "")
+    predicted = run("predict", marked, "-", "--json", sent=MARKED)
+    assert (
+        predicted.stdout == client.post(f"/predict?model_id={marked}", content=MARKED).text + "\n"
+    )
+
+
+def test_predictions_and_warnings_go_their_own_ways(marked):
+    done = run("predict", marked, "-", sent=MARKED)
+    assert len(done.stdout.splitlines()) == 6
+    assert "probability_[red]\x1b[2J" in done.stdout
+    assert done.stderr.startswith("Warning (filled_values)")
+
+
+def test_users_text_does_not_steer_a_terminal(marked):
+    Path("rows.csv").write_text(MARKED)
+    for command in ["show", marked], ["predict", marked, "rows.csv"]:
+        status, screen = on_terminal(*command)
+        assert status == 0
+        assert "[red]\\u001b[2J" in screen
+        assert "\x1b[2J" not in screen
+
+
+def test_a_terminal_gets_a_file_in_place_of_a_download(marked):
+    assert on_terminal("download", marked) == (0, f"Wrote {marked}.npz\r\n")
+    assert Path(f"{marked}.npz").read_bytes().startswith(b"PK")
+    assert on_terminal("download", marked)[0] == 1
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_cancels_the_job(client):
+    before = client.get("/models").json()
+    endless = "--learning-rate=1e-6", "--max-iterations=1000000", "--tolerance=0"
+    status, screen = on_terminal("train", CHURN, *endless, interrupt_at=b"iteration")
+    assert status == 130
+    assert screen.endswith("Interrupted. The job was cancelled.\r\n")
+    assert client.get("/models").json() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["train", "absent.csv"], "absent.csv: No such file"),
+        (["train", "-", "--l2", "much"], "`l2` cannot be 'much'"),
+        (["train", "-"], "Line 4"),
+        (["show", "absent"], "'absent'"),
+    ],
+)
+def test_a_failure_is_one_line(arguments, cause):
+    done = run(*arguments, sent="y,a,b\n0,1,2\n1,3,4\n1,5\n0,6,7\n")
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert cause in done.stderr
+
+
+def test_with_no_service_it_says_how_to_start_one(monkeypatch):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("ODDSMITH_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        done = run("models")
+    assert done.returncode == 1
+    assert "oddsmith serve" in done.stderr
+
+
+@pytest.mark.parametrize("command", [["predict", "-"], ["show"]])
+def test_a_closed_pipe_is_quiet(marked, command):
+    out, into = os.pipe()
+    os.close(out)
+    arguments = [*ODDSMITH, command[0], marked, *command[1:]]
+    done = subprocess.run(arguments, input=MARKED.encode(), stdout=into, stderr=subprocess.PIPE)
+    os.close(into)
+    assert (done.returncode, done.stderr) == (1, b"")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "absent"),
+    [(["--help"], {"httpx", "pydantic"}), (["serve", "--port=-1"], {"httpx", "rich"})],
+)
+def test_help_and_serve_start_without_the_client(arguments, absent, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    loaded = set(re.findall(r"\| +(\S+)$", run(*arguments).stderr, re.MULTILINE))
+    assert "typer" in loaded
+    assert not loaded & absent
