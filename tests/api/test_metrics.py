@@ -25,8 +25,14 @@ def total(samples, name, **labels):
 
 
 def serving_processes(server):
-    children = psutil.Process(server.process.pid).children()
-    return [child for child in children if child.children()]  # Each has workers of its own.
+    return list(filter(has_workers, psutil.Process(server.process.pid).children()))
+
+
+def has_workers(process):
+    try:
+        return bool(process.children())
+    except psutil.NoSuchProcess:
+        return False
 
 
 def is_gone(process):

@@ -16,21 +16,23 @@ from tests.api.calls import (
     train,
 )
 from tests.jobs.calls import is_alive, wait_for_the_fit, workers
-from tests.server import wait_until
+from tests.server import serve, wait_until
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory map")
-def test_the_serving_process_loads_neither_scipy_nor_pyarrow(server, client):
+def test_the_serving_process_loads_neither_scipy_nor_pyarrow(tmp_path):
     def packages(process):
         paths = " ".join(region.path for region in process.memory_maps())
         return {name for name in ("numpy", "scipy", "pyarrow") if f"/{name}/" in paths}
 
-    model_id = train(client)["id"]
-    ok(predict(client, model_id))
-    ok(client.get(f"/models/{model_id}"))
-    ok(client.get("/models"))
-    assert packages(psutil.Process(server.process.pid)) == {"numpy"}
-    assert any("pyarrow" in packages(worker) for worker in workers(server))
+    with serve(tmp_path) as server:  # The shared one may have scored a sparse model.
+        client = server.client
+        model_id = train(client)["id"]
+        ok(predict(client, model_id))
+        ok(client.get(f"/models/{model_id}"))
+        ok(client.get("/models"))
+        assert packages(psutil.Process(server.process.pid)) == {"numpy"}
+        assert any("pyarrow" in packages(worker) for worker in workers(server))
 
 
 def test_all_else_goes_on_during_a_fit_which_stops_when_its_client_leaves(server, client):
