@@ -1,6 +1,7 @@
 """Names for the array types. SciPy is imported only where a sparse matrix is made."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,3 +13,16 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = "Floats | csr_array[Any]"
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+
+def quietly(function: Callable[[Part], Result]) -> Callable[[Part], Result]:
+    """Without NumPy's warnings. What `@np.errstate` wraps cannot be sent to a cluster."""
+
+    def quiet(part: Part) -> Result:
+        with np.errstate(all="ignore"):
+            return function(part)
+
+    return quiet

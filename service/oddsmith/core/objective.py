@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from oddsmith.core.arrays import Floats, Matrix
+from oddsmith.core.arrays import Floats, Matrix, quietly
 from oddsmith.core.dataset import Block, Dataset, add_each, total
 from oddsmith.core.losses import SQUARED, Loss, probabilities
 from oddsmith.core.scaling import Scaling
@@ -99,7 +99,7 @@ class Objective:
         """One pass. A step too far gives a value that is not finite, and no warning."""
         terms, weight = self.loss.terms, self.weight  # On a cluster, `self` would travel too.
 
-        @np.errstate(all="ignore")
+        @quietly
         def sums(block: Block) -> tuple[float, Floats, Floats]:
             losses, slopes = terms(margin(block), block.y)
             share = block.weight / weight

@@ -9,7 +9,7 @@ from itertools import islice
 
 import numpy as np
 
-from oddsmith.core.arrays import Floats
+from oddsmith.core.arrays import Floats, quietly
 from oddsmith.core.dataset import Dataset, add_each, collect
 from oddsmith.errors import InvalidError, count
 from oddsmith.schemas.replies import Notice
@@ -63,7 +63,7 @@ class Survey:
         """Of the numbers in a column."""
         place = self.number_columns.index(column)
 
-        @np.errstate(all="ignore")
+        @quietly
         def sums(chunk: Chunk) -> tuple[int, float]:
             cells = np.asarray(chunk.numbers)[:, place]
             return int(np.isfinite(cells).sum()), float(np.nansum(cells))

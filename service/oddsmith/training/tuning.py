@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from oddsmith.core.arrays import Floats
+from oddsmith.core.arrays import Floats, quietly
 from oddsmith.core.dataset import Block, Dataset, total
 from oddsmith.core.fit import Fit, Fitter
 from oddsmith.core.objective import margin_of
@@ -74,7 +74,7 @@ def _losses(fold: Prepared, fits: list[Fit], held_out: Dataset[Block]) -> Floats
     loss = fold.problem.loss
     weights = [(fit.coefficients, fit.intercepts) for fit in fits]
 
-    @np.errstate(all="ignore")
+    @quietly
     def sums(block: Block) -> Floats:
         losses = [loss.terms(margin_of(block.x, *each), block.y)[0] for each in weights]
         return np.append(block.weight.sum(), np.fmin(losses, _WORST_LOSS) @ block.weight)
