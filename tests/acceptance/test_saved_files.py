@@ -127,11 +127,25 @@ def test_many_late_numbers_with_other_marks_are_refused_and_not_taken_for_ids(cl
     assert "`thousands`" in problem["detail"]
 
 
-@pytest.mark.parametrize("cell", ['"$1,{}"', "{} kg", "{}%", "\u2212{}", "EUR {}"])
+@pytest.mark.parametrize("cell", ['"$1,{}"', "{} kg", "{}%", "({})", "EUR {}"])
 def test_a_column_left_out_as_ids_says_so_if_they_look_like_numbers(client, cell):
     body = file("y,a,b", *(f"{n % 2},{cell.format(n)},{n % 7}" for n in range(100, 160)))
     found = warnings(train(client, body))
     assert found["identifier_column"]["column"] == found["numbers_as_text"]["column"] == "a"
+
+
+@pytest.mark.parametrize("header", [["y;a;b"], []], ids=["header", "no header"])
+@pytest.mark.parametrize("point", ".,")
+def test_a_typographic_minus_is_a_minus(client, header, point):
+    lines = [f"{n % 2 * 2 - 1};{n * 7 % 13 - 6}{point}5;{n % 5 - 2}" for n in range(40)]
+    plain = file(*header, *lines)
+    fitted = train(client, plain)
+    typeset = plain.replace("-", "\u2212")
+    again = train(client, typeset)
+    assert (again["classes"], weights(again)) == ([-1, 1], weights(fitted))
+    for route in "/predict", "/error-rate":
+        replies = [post(client, route, body, model_id=fitted["id"]) for body in (plain, typeset)]
+        assert answer(replies[0]) == answer(replies[1])
 
 
 def test_a_blank_line_in_a_file_of_one_column_never_shifts_the_predictions(client):

@@ -13,6 +13,7 @@ from oddsmith.tables.numerals import Numerals, missing_spellings
         (Numerals(), "1.", 1),
         (Numerals(), "-1.5E+02", -150),
         (Numerals(","), "1,5", 1.5),
+        (Numerals(","), "\u22121,5E\u221202", -0.015),
         (Numerals(",", "."), "1.234.567,5", 1234567.5),
         (Numerals(".", ","), "12,34,567", 1234567),
         (Numerals(",", " "), "1\u202f234,5", 1234.5),

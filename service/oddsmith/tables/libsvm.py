@@ -17,14 +17,14 @@ from oddsmith.core.threads import ordered_map
 from oddsmith.errors import InvalidError, quote
 from oddsmith.limits import MAX_SPARSE_INDEX
 from oddsmith.schemas.replies import Reading
-from oddsmith.tables.numerals import Numerals
+from oddsmith.tables.numerals import PLAIN_PATTERN, Numerals
 from oddsmith.tables.sparse import place_of, sparse_chunk
 from oddsmith.tables.table import Chunk, Known, require_shape
 from oddsmith.tables.text.arrow import lengths, one_string, to_arrow, to_mask, to_numpy
 from oddsmith.tables.text.lines import Lines, Source
 from oddsmith.tables.text.values import read_words
 
-_PAIR = re.compile(rf"(\d+|qid):{Numerals().pattern}")
+_PAIR = re.compile(rf"(\d+|qid):{PLAIN_PATTERN}")
 _REMARKS = re.compile(rb"#[^\n]*|(?<=[ \t])qid:\d+")
 _SEVERAL_LABELS = re.compile(r"\d,[-+]?\d")
 

@@ -11,7 +11,8 @@ USUAL_MISSING = frozenset(
     {"na", "n/a", "#n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "nil", "?", ".", "\\n"}
 )
 
-# Spreadsheets write these two marks in their typographic forms.
+# Spreadsheets write the minus sign and these two marks in their typographic forms.
+_MINUS = "\u2212"
 _FORMS = {" ": " \u00a0\u202f", "'": "'\u2019"}
 
 
@@ -43,7 +44,13 @@ class Numerals:
         if self.thousands:
             mark = f"[{self.group_marks}]"
             whole = f"(?:[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{2,3}})*{mark}[0-9]{{3}}|[0-9]+)"
-        return f"[+-]?(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][+-]?[0-9]+)?"
+        sign = f"[+{_MINUS}-]?"
+        return f"{sign}(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE]{sign}[0-9]+)?"
+
+    @property
+    def replacements(self) -> dict[str, str]:
+        """What to put for the characters of a numeral that are neither plain nor its point."""
+        return dict.fromkeys(self.group_marks, "") | {_MINUS: "-"}
 
     @cached_property
     def missing_numbers(self) -> frozenset[str]:
@@ -71,8 +78,8 @@ class Numerals:
 
     def plain(self, numeral: str) -> str:
         """A numeral with a decimal point and no thousands separators."""
-        for mark in self.group_marks:
-            numeral = numeral.replace(mark, "")
+        for mark, plain in self.replacements.items():
+            numeral = numeral.replace(mark, plain)
         return numeral.replace(self.decimal, ".")
 
     def _number(self, text: str) -> float | None:
@@ -88,6 +95,9 @@ SPELLINGS = tuple(
     if thousands != decimal
 )
 """Every way to write numbers, the plainest first."""
+
+PLAIN_PATTERN = Numerals().pattern.replace(_MINUS, "")
+"""A number as programs write it."""
 
 _NUMERAL = re.compile("|".join(spelling.pattern for spelling in SPELLINGS))
 _LONGEST_NUMERAL = 1_000

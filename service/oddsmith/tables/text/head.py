@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from oddsmith.limits import MAX_LINE_BYTES
-from oddsmith.tables.numerals import Numerals, is_numeral
+from oddsmith.tables.numerals import PLAIN_PATTERN, is_numeral
 from oddsmith.tables.text.lines import Source
 from oddsmith.tables.text.records import Record, split_line, split_records
 
@@ -15,7 +15,7 @@ NUMBER, WORD, MISSING = "n", "w", "-"
 
 # A spreadsheet's error, such as #DIV/0!, is a cell.
 _COMMENT = re.compile(r'[ \t"]*(?:```|#(?!N/A|[A-Z/0]+[!?]))')
-_PLAIN = re.compile(Numerals().pattern.encode())
+_PLAIN = re.compile(PLAIN_PATTERN.encode())
 _ZEROED = bytes.maketrans(b"123456789", b"000000000")
 # A line costs its length, within bounds that make a head of 8 to 256 lines.
 _BUDGET, _LEAST_COST, _MOST_COST = 1 << 16, 1 << 8, 1 << 13

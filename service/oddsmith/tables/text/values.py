@@ -83,8 +83,8 @@ def _cast(strings: pa.Array, written: Mask, numerals: Numerals) -> Floats:
         with suppress(pa.ArrowInvalid):
             return _floats(strings, ~_is_missing(strings, numerals), numerals)
     valid = to_mask(pc.match_substring_regex(strings, f"^{numerals.pattern}$"))
-    for mark in numerals.group_marks:
-        strings = pc.replace_substring(strings, mark, "")
+    for mark, plain in numerals.replacements.items():
+        strings = pc.replace_substring(strings, mark, plain)
     return _floats(strings, valid, numerals)
 
 
