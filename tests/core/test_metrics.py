@@ -26,7 +26,7 @@ def test_auc_counts_ties_and_weights_across_blocks():
 
 @pytest.mark.parametrize("ordered", [False, True])
 def test_auc_of_more_rows_than_are_kept_stays_close(monkeypatch, ordered):
-    monkeypatch.setattr(metrics, "_EXACT_SCORES", 8000)
+    monkeypatch.setattr(metrics, "EXACT_SCORES", 8000)
     rng = np.random.default_rng(0)
     y = rng.integers(0, 2, 50_000)
     y = np.sort(y) if ordered else y

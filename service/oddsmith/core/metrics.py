@@ -12,7 +12,7 @@ from oddsmith.core.grid import Grid
 from oddsmith.core.losses import log_probabilities, sigmoid
 from oddsmith.core.moments import Moments, moments
 
-_EXACT_SCORES = 1 << 22
+EXACT_SCORES = 1 << 22
 """How many scores, over all classes, are ranked exactly. Past that, neighbours are pooled."""
 
 _Z_95 = 1.959963984540054
@@ -86,7 +86,7 @@ class ClassTally:
         return cls(len(y), pairs.astype(float).reshape(classes, classes), log_loss, rankings)
 
     def merge(self, other: "ClassTally") -> "ClassTally":
-        most = _EXACT_SCORES // len(self.rankings)
+        most = EXACT_SCORES // len(self.rankings)
         return ClassTally(
             self.rows + other.rows,
             self.confusion + other.confusion,

@@ -15,8 +15,7 @@ from oddsmith.core.dataset import Block, Dataset, Engine, MemoryEngine, total
 from oddsmith.core.fit import Fit, fit
 from oddsmith.core.metrics import ClassTally, decide
 from oddsmith.core.objective import margin_of
-from oddsmith.errors import InvalidError
-from oddsmith.model.evaluate import Tally, merge, tally
+from oddsmith.model.evaluate import merge
 from oddsmith.model.model import Model
 from oddsmith.schemas.notices import abridged
 from oddsmith.schemas.options import TrainOptions
@@ -30,6 +29,7 @@ from oddsmith.training.figures import figures
 from oddsmith.training.fitting import Prepared
 from oddsmith.training.inference import average_row, infer
 from oddsmith.training.split import Split, cross_splits, hold_out
+from oddsmith.training.tallies import tally_of
 from oddsmith.training.trained import Trained
 from oddsmith.training.tuning import tune
 
@@ -91,11 +91,11 @@ def train(
 
     progress("evaluating", None, None)
     model = learnt.model(training=_summary(learnt, began, engine), **identity)
-    tallies = [] if held_out is None else [_measure(model, learnt.prepared.encoded(held_out))]
+    tallies = [] if held_out is None else [tally_of(model, learnt.prepared.encoded(held_out))]
     for kept, held_out in splits:
         # Each fold tunes for itself, so no row is judged by a penalty that it helped to choose.
         fold = _learn(sheet, kept, options, lambda *_: progress("validating", None, None))
-        tallies.append(_measure(fold.model(**identity), fold.prepared.encoded(held_out)))
+        tallies.append(tally_of(fold.model(**identity), fold.prepared.encoded(held_out)))
     prepared = learnt.prepared
     return _described(
         Trained(
@@ -173,14 +173,3 @@ def _summary(learnt: _Learnt, began: float, engine: Engine) -> Training:
         read_seconds=learnt.encoded_at - began,
         fit_seconds=learnt.fit_seconds,
     )
-
-
-def _measure(model: Model, held_out: Dataset[Block]) -> Tally:
-    def measure(block: Block) -> Tally:
-        margin = model.margin(block.x)
-        if not np.isfinite(margin).all():
-            detail = "A held-out row has values so large that no float holds its score. Remove it."
-            raise InvalidError("out_of_range", detail)
-        return tally(model, margin, block.y, block.weight, model.record.threshold)
-
-    return held_out.reduce(measure, merge)

@@ -6,11 +6,11 @@ from functools import cached_property
 from oddsmith.core.arrays import Floats
 from oddsmith.core.dataset import Block, Dataset
 from oddsmith.core.fit import Fit, Problem
-from oddsmith.core.objective import margin_of
-from oddsmith.model.evaluate import Tally, merge, tally
+from oddsmith.model.evaluate import Tally
 from oddsmith.model.model import Model
 from oddsmith.schemas.options import TrainOptions
 from oddsmith.tables.sheet import Records, Sheet
+from oddsmith.training.tallies import tally_of
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,4 @@ class Trained:
     @cached_property
     def training(self) -> Tally:
         """Of the rows that were fitted."""
-        model = self.model
-
-        def measure(block: Block) -> Tally:
-            margin = margin_of(block.x, model.coefficients, model.intercepts)
-            return tally(model, margin, block.y, block.weight, model.record.threshold)
-
-        return self.data.reduce(measure, merge)
+        return tally_of(self.model, self.data)

@@ -1,0 +1,44 @@
+"""A model's tally on blocks. Its size, and so what a cluster sends, is bounded."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats
+from oddsmith.core.dataset import Block, Dataset, total
+from oddsmith.core.metrics import EXACT_SCORES, ClassTally, Ranking
+from oddsmith.errors import InvalidError
+from oddsmith.model.evaluate import Tally, merge, tally
+from oddsmith.model.model import Model
+
+_SCORE_BITS = 11
+
+
+def tally_of(model: Model, data: Dataset[Block]) -> Tally:
+    """Past what is ranked exactly, scores are rounded, alike in every block, and ties pooled."""
+
+    def measure(block: Block) -> Tally:
+        margin = model.margin(block.x)
+        if not np.isfinite(margin).all():
+            detail = "A row has values so large that no float holds its score. Remove it."
+            raise InvalidError("out_of_range", detail)
+        return tally(model, margin, block.y, block.weight, model.record.threshold)
+
+    if total(data, lambda block: len(block.y)) * len(model.intercepts) <= EXACT_SCORES:
+        return data.reduce(measure, merge)
+    return data.reduce(lambda block: _pooled(measure(block)), lambda a, b: _pooled(merge(a, b)))
+
+
+def _pooled(whole: Tally) -> Tally:
+    if not isinstance(whole, ClassTally):
+        return whole
+    rounded = (Ranking(tuple(map(_rounded, one.parts)), one.size) for one in whole.rankings)
+    tables = (ranking.table() for ranking in rounded)
+    return replace(whole, rankings=tuple(Ranking((one,), one.shape[1]) for one in tables))
+
+
+def _rounded(part: Floats) -> Floats:
+    """It keeps a score's sign, and so the decision at 0.5."""
+    fraction, exponent = np.frexp(part[0])
+    scores = np.ldexp(np.round(np.ldexp(fraction, _SCORE_BITS)), exponent - _SCORE_BITS)
+    return np.vstack([scores, part[1:]])
