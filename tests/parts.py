@@ -66,4 +66,5 @@ def assert_same(model, expected):
     assert [one.code for one in ours.warnings] == [one.code for one in theirs.warnings]
     if theirs.validation:
         assert ours.validation.confusion_matrix == theirs.validation.confusion_matrix
-        np.testing.assert_allclose(ours.validation.log_loss, theirs.validation.log_loss, 1e-6)
+        losses = (one.validation.log_loss or one.validation.mse for one in (ours, theirs))
+        np.testing.assert_allclose(*losses, 1e-6)

@@ -111,3 +111,16 @@ def test_words_in_the_last_part_alone_make_a_column_of_categories(tmp_path):
 
 def test_parts_that_are_all_empty_are_refused(tmp_path):
     assert refusal(source_of(tmp_path, "", "y,x\n", "\n")).code == "no_rows"
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_part_of_one_line_is_passed_over_only_if_that_is_the_header(tmp_path, place):
+    def source(line):
+        contents = [text(ROWS, HEADER)]
+        contents.insert(place, line)
+        return source_of(tmp_path, *contents)
+
+    assert trained_on(source(f"{HEADER}\n")).info().training.rows == len(ROWS)
+    error = refusal(source("Access denied\n"))
+    assert error.code == "parts_disagree"
+    assert "Access" in error.detail

@@ -85,6 +85,8 @@ def open_parts(
         raise _no_rows()
     others = filter(None, each(partial(_open_like, first.table, options, known), list(rest)))
     parts = [first, *(_aligned(part, first) for part in others)]
+    kept = {part.name for part in parts}
+    list(each(partial(_require_no_row, first, options), [f for f in files if f.name not in kept]))
     if first.table.reading.format == "libsvm" and not known:
         parts = _with_one_numbering(parts)
     elif first.table.reading.format == "table":
@@ -113,6 +115,19 @@ def _open_like(
         if not file.head.startswith(parquet.MAGIC):
             options = options.model_copy(update={"format": "libsvm"})
     return _open(options, known, file)
+
+
+def _require_no_row(first: Part, options: ReadOptions, file: NamedFile) -> None:
+    """A lone line passes for a header. Unless it is the first part's, something would be lost."""
+    if file.head.startswith(parquet.MAGIC) and b"\0" in file.head:
+        return
+    if part := _open(options.model_copy(update={"header": False}), None, file):
+        names = {name.lower() for name in first.table.names or ()}
+        for chunk in part.chunks([], range(part.table.width)):
+            cells = [words.levels[words.codes[-1]].strip() for words in chunk.words]
+            if not {cell.lower() for cell in cells} <= names:
+                fault = f"has only the line {quote_some(cells)}"
+                raise _disagree(part, fault, first, "no such header")
 
 
 @contextmanager
