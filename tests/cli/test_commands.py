@@ -21,6 +21,7 @@ from typer.testing import CliRunner
 from oddsmith.cli import data
 from oddsmith.cli.flags import with_flags
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
+from tests.server import serve
 
 ROOT = Path(__file__).parents[2]
 CHURN = ROOT / "examples" / "churn.csv"
@@ -172,6 +173,8 @@ def test_a_terminal_shows_progress_and_ctrl_c_cancels_the_job(client):
         (["train", "-", "--l2", "much"], "`l2` cannot be 'much'"),
         (["train", "-"], "Line 4"),
         (["show", "absent"], "'absent'"),
+        (["train", "-", "--label", b"\xff"], "`label` is not valid text"),
+        (["models", "--limit", "0"], "`limit` cannot be '0'"),
     ],
 )
 def test_a_failure_is_one_line(arguments, cause):
@@ -208,3 +211,21 @@ def test_help_and_serve_start_without_the_client(arguments, absent, monkeypatch)
     loaded = set(re.findall(r"\| +(\S+)$", run(*arguments).stderr, re.MULTILINE))
     assert "typer" in loaded
     assert not loaded & absent
+
+
+def test_a_source_stands_in_for_the_file(tmp_path, monkeypatch):
+    with serve(tmp_path / "store", ODDSMITH_SOURCES=CHURN.parent) as server:
+        monkeypatch.setenv("ODDSMITH_URL", server.url)
+        model = json.loads(run("train", "--source", CHURN, "--label=churn", "--json").stdout)
+        measured = json.loads(run("error-rate", model["id"], "--source", CHURN, "--json").stdout)
+        assert model["training"]["rows"] == measured["rows"] == 2000
+        assert "<html" in run("report", model["id"], "--source", CHURN).stdout
+    assert [run(*command).returncode for command in (["train"], ["error-rate", "any"])] == [2, 2]
+
+
+@pytest.mark.parametrize("command", ["predict", "report"])
+def test_the_output_does_not_overwrite_the_data(marked, command):
+    Path("rows.csv").write_text(MARKED)
+    done = run(command, marked, "rows.csv", "-o", "./rows.csv")
+    assert (done.returncode, Path("rows.csv").read_text()) == (1, MARKED)
+    assert "overwrite" in done.stderr

@@ -35,7 +35,7 @@ IN_MEMORY = {
     "array of objects": (X.astype(object), Y),
     "sparse": (sparse.csr_array(X), Y),
     "sparse coordinates and words": (sparse.coo_matrix(X), list(WORDS)),
-    "pandas and a series": (FRAME, pd.Series(WORDS, dtype="category")),
+    "pandas and a series": (FRAME, pd.Series(WORDS, FRAME.index, "category")),
     "polars and a series": (pl.DataFrame(X, NAMES), pl.Series(WORDS)),
     "lists": (X.tolist(), Y.tolist()),
     "rows of NumPy": (list(X), Y),
@@ -208,6 +208,11 @@ def test_rows_past_the_json_limit_go_in_batches(tmp_path):
         (X, Y[1:], {}, "label_count"),
         (X, None, {}, "missing_labels"),
         (X, "y", {}, "bad_data"),
+        (X, dict(enumerate(Y)), {}, "bad_data"),
+        (FRAME, pd.Series(Y, FRAME.index).sort_index(), {}, "label_order"),
+        (None, None, {}, "bad_data"),
+        (X, Y, {"source": "/rows.csv"}, "conflicting_options"),
+        (X, Y, {"ignore": ["\udcff"]}, "bad_option"),
         (X, Y, {"label": 1}, "conflicting_options"),
         ("rows.csv", Y, {}, "conflicting_options"),
         ({"a": 1}, None, {}, "bad_data"),
@@ -225,3 +230,57 @@ def test_faults_are_found_before_anything_is_sent(api, data, labels, options, co
     with pytest.raises(RefusedError) as caught:
         api.train(data, labels, **options)
     assert (caught.value.code, caught.value.status) == (code, None)
+
+
+def test_a_sparse_matrix_is_never_fitted_or_measured_without_labels(api):
+    matrix = sparse.csr_array(X)
+    model = api.train(matrix, sparse.csr_array(Y[:, None]), **PLAIN)
+    close(api.predict(model, matrix))
+    for call in (
+        lambda: api.train(matrix, label=1, task="regression"),
+        lambda: api.error_rate(model, matrix),
+        lambda: api.report(model, matrix, label=1),
+    ):
+        with pytest.raises(RefusedError) as caught:
+            call()
+        assert caught.value.code == "missing_labels"
+
+
+def test_structured_arrays_and_their_rows_keep_their_names(api, named):
+    records = FRAME[NAMES[::-1]].to_records(index=False)
+    for data in records, list(records):
+        close(api.predict(named, data))
+
+
+def test_an_array_of_booleans_scores_as_the_frame_that_it_came_from(api):
+    flags = FRAME > 0
+    model = api.train(flags, Y, l2=0)
+    reference = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(flags, Y)
+    for data in flags.to_numpy(), sparse.csr_array(flags.to_numpy()):
+        close(api.predict(model, data), reference.predict_proba(flags))
+        assert api.error_rate(model, data, Y).errors == (reference.predict(flags) != Y).sum()
+
+
+@pytest.mark.parametrize("options", [{}, {"label": 0}, {"label": 0, "ignore": "2"}])
+def test_a_category_is_not_taken_for_the_column_at_the_position_that_names_it(api, options):
+    frame = pd.DataFrame({0: Y, 1: pd.Categorical([10, 20, 30, 40] * 20), 2: X[:, 0]})
+    first = api.train(frame, **options).columns[0]
+    assert (first.name, first.type) == ("1", "category")
+
+
+def test_masked_text_is_missing(api):
+    words = np.ma.array(np.array(["a", "b", "c", "a"] * 20)[:, None], mask=[0, 0, 1, 0] * 20)
+    (column,) = api.train(words, Y).columns
+    assert (column.levels, column.missing) == (["a", "b"], 20)
+
+
+def test_an_empty_list_of_missing_values_leaves_only_blanks(api):
+    with pytest.raises(RefusedError, match="'NA'"):
+        api.train(io.StringIO("y,a\n0,1\n1,NA\n0,3\n1,2\n"), missing=[])
+
+
+def test_predictions_do_not_overwrite_their_data(api, named, tmp_path):
+    (path := tmp_path / "rows.csv").write_text(TEXT, "utf-8")
+    with pytest.raises(RefusedError, match="overwrite"):
+        api.predict_csv(named, path, str(path))
+    assert path.read_text("utf-8") == TEXT

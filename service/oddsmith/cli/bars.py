@@ -4,10 +4,10 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple
 
 from rich.console import Console
 from rich.filesize import decimal
@@ -18,35 +18,19 @@ from oddsmith.client.display import printable
 from oddsmith.schemas.bodies import Progress
 
 
-class Upload(io.RawIOBase):
-    """A file that shows how much of it has been read."""
+class Bar:
+    def __init__(self, display: Display) -> None:
+        self._display = display
+        self._task = display.add_task("waiting", total=None)
 
-    def __init__(self, file: IO[bytes], display: Display) -> None:
-        self._file, self._display, self._sent = file, display, 0
-        status = os.fstat(file.fileno())
-        size = status.st_size if stat.S_ISREG(status.st_mode) else None
-        self._task = display.add_task("uploading", total=size)
+    def upload(self, sent: int, size: int | None) -> None:
+        text = f"uploading {decimal(sent)}"
+        self._display.update(self._task, total=size, completed=sent, description=text)
 
-    @property
-    def file(self) -> IO[bytes]:
-        return cast(IO[bytes], self)
-
-    def read(self, size: int = -1) -> bytes:
-        piece = self._file.read(size)
-        self._sent += len(piece)
-        text = f"uploading {decimal(self._sent)}"
-        self._display.update(self._task, completed=self._sent, description=text)
-        if size and not piece:
-            self._display.remove_task(self._task)
-            self._task = self._display.add_task("waiting", total=None)
-        return piece
-
-    def seekable(self) -> bool:
-        return self._file.seekable()
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._sent = self._file.seek(offset, whence)
-        return self._sent
+    def wait(self) -> None:
+        """Only a new task can lose its total."""
+        self._display.remove_task(self._task)
+        self._task = self._display.add_task("waiting", total=None)
 
     def show(self, progress: Progress) -> None:
         text = printable(progress.stage)
@@ -55,9 +39,43 @@ class Upload(io.RawIOBase):
         self._display.update(self._task, description=text)
 
 
+class Upload(io.RawIOBase):
+    """A file that shows how much of it has been read."""
+
+    def __init__(self, file: IO[bytes], bar: Bar) -> None:
+        self._file, self._bar, self._sent = file, bar, 0
+        status = os.fstat(file.fileno())
+        self._size = status.st_size if stat.S_ISREG(status.st_mode) else None
+
+    def read(self, size: int = -1) -> bytes:
+        piece = self._file.read(size)
+        self._sent += len(piece)
+        if piece:
+            self._bar.upload(self._sent, self._size)
+        elif size:
+            self._bar.wait()
+        return piece
+
+    def fileno(self) -> int:
+        return self._file.fileno()
+
+    def seekable(self) -> bool:
+        return self._file.seekable()
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._sent = self._file.seek(offset, whence)
+        return self._sent
+
+
+class Sending(NamedTuple):
+    file: Any
+    """An open binary file, if one was named."""
+    show: Callable[[Progress], None]
+
+
 @contextmanager
-def uploading(name: str, *, wanted: bool = True) -> Iterator[Upload]:
-    """`-` is standard input. The bar is gone when this ends."""
+def uploading(name: str | None, *, wanted: bool = True) -> Iterator[Sending]:
+    """`-` is standard input, and None is no file. The bar is gone when this ends."""
     columns: Any = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     is_typed = name == "-" and sys.stdin.isatty()
     display = Display(
@@ -68,6 +86,9 @@ def uploading(name: str, *, wanted: bool = True) -> Iterator[Upload]:
         disable=not wanted or is_typed or not sys.stderr.isatty(),
     )
     with ExitStack() as stack:
-        file = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
+        bar, file = Bar(display), None
+        if name is not None:
+            opened = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
+            file = Upload(opened, bar)
         stack.enter_context(display)
-        yield Upload(file, display)
+        yield Sending(file, bar.show)

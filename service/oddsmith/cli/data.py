@@ -20,11 +20,20 @@ from oddsmith.cli.session import (
 )
 from oddsmith.cli.terminal import warn
 from oddsmith.client.display import metrics_sections, model_sections
+from oddsmith.client.downloads import require_apart
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
+
+_LabelledFile = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="FILE", help="Labelled rows, or - for standard input. Leave it out with --source."
+    ),
+]
 
 
 @with_flags(TrainOptions)
-def train(file: FileName, as_json: AsJson = False, **options: Any) -> None:
+def train(file: _LabelledFile = None, as_json: AsJson = False, **options: Any) -> None:
+    _require_rows(file, options)
     with connected() as session:
         with uploading(file) as upload:
             model = session.client.train(upload.file, progress=upload.show, **options)
@@ -54,7 +63,10 @@ def predict(
 
 
 @with_flags(ErrorRateOptions)
-def error_rate(model: ModelName, file: FileName, as_json: AsJson = False, **options: Any) -> None:
+def error_rate(
+    model: ModelName, file: _LabelledFile = None, as_json: AsJson = False, **options: Any
+) -> None:
+    _require_rows(file, options)
     with connected() as session:
         with uploading(file) as upload:
             measured = session.client.error_rate(model, upload.file, **options)
@@ -63,20 +75,18 @@ def error_rate(model: ModelName, file: FileName, as_json: AsJson = False, **opti
 
 @with_flags(ErrorRateOptions)
 def report(
-    model: ModelName,
-    file: Annotated[
-        str | None, typer.Argument(metavar="FILE", help="Labelled rows to report on, or -.")
-    ] = None,
-    output: Output = None,
-    **options: Any,
+    model: ModelName, file: _LabelledFile = None, output: Output = None, **options: Any
 ) -> None:
     with connected() as session, destination(output, f"{model}.html") as target:
-        if file is None:
-            page = session.client.report(model, **options)
-        else:
-            with uploading(file) as upload:
-                page = session.client.report(model, upload.file, **options)
+        with uploading(file) as upload:
+            require_apart(upload.file, target)
+            page = session.client.report(model, upload.file, **options)
         if isinstance(target, Path):
             target.write_bytes(page.encode())
         else:
             target.write(page.encode())
+
+
+def _require_rows(file: str | None, options: dict[str, Any]) -> None:
+    if file is None and options["source"] is None:
+        fail("Error: give a FILE, - for standard input, or --source.", status=2)

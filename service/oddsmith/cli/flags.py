@@ -15,13 +15,15 @@ Command = TypeVar("Command", bound=Callable[..., None])
 _PLACEHOLDERS = {"integer": "N", "number": "NUMBER"}
 
 
-def with_flags(schema: type[BaseModel]) -> Callable[[Command], Command]:
+def with_flags(
+    schema: type[BaseModel], *, has_defaults: bool = True
+) -> Callable[[Command], Command]:
     """The flags fill a command's `**options`: None if not given, else text for the schema."""
 
     def decorate(command: Command) -> Command:
         own = [p for p in signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
         flags = [
-            _flag(name, field)
+            _flag(name, field if has_defaults else field | {"default": None})
             for name, field in schema.model_json_schema()["properties"].items()
             if not schema.model_fields[name].is_required()
         ]

@@ -1,11 +1,12 @@
 """The commands that look after models and aliases."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from oddsmith.cli.bars import uploading
+from oddsmith.cli.flags import with_flags
 from oddsmith.cli.session import (
     AsJson,
     FileName,
@@ -17,15 +18,16 @@ from oddsmith.cli.session import (
 )
 from oddsmith.cli.terminal import print_tables
 from oddsmith.client.display import Model, Section, model_sections, some
-from oddsmith.schemas.bodies import FailedModel, PendingModel
+from oddsmith.schemas.bodies import FailedModel, PageOptions, PendingModel
 from oddsmith.schemas.inputs import ModelInputs
 
 _AliasName = Annotated[str, typer.Argument(metavar="NAME", help="The alias.")]
 
 
-def models(as_json: AsJson = False) -> None:
+@with_flags(PageOptions, has_defaults=False)
+def models(as_json: AsJson = False, **options: Any) -> None:
     with connected() as session:
-        listed = list(session.client.models())
+        listed = list(session.client.models(**options))
         if as_json:
             for page in session.replies:
                 if page.is_success:

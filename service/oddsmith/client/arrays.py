@@ -32,7 +32,8 @@ def as_matrix(data: Any) -> Any:
             matrix.sum_duplicates()
         return matrix
     if np.ma.isMaskedArray(data):
-        return np.where(np.ma.getmaskarray(data), np.nan, np.asarray(data))
+        blank: Any = np.nan if data.dtype.kind in "biuf" else None
+        return np.where(np.ma.getmaskarray(data), blank, np.asarray(data))
     return np.asarray(data)
 
 

@@ -2,36 +2,38 @@
 
 import os
 import re
-import shutil
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from pathlib import Path
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import httpx
 import orjson
 from pydantic import BaseModel
 
-from oddsmith.client.bodies import of_bytes, of_file, scratch_file
+from oddsmith.client.bodies import of_bytes, of_file
 from oddsmith.client.connection import Connection, new_http
-from oddsmith.client.data import Data, Labels, body_of
+from oddsmith.client.data import Data, Labels, body_of, require_labels
 from oddsmith.client.display import Model
-from oddsmith.client.errors import RefusedError, ServiceError, UnreachableError
+from oddsmith.client.downloads import BinaryFile, expect, require_apart, save
+from oddsmith.client.errors import RefusedError
+from oddsmith.client.names import AnyModel, name_of
 from oddsmith.client.options import Option, checked, query_of
-from oddsmith.client.replies import fields_of, parse, parse_state, unexpected
+from oddsmith.client.protocols import Protocols
+from oddsmith.client.replies import fields_of, parse, parse_state, probe, unexpected
 from oddsmith.client.scoring import CSV, Scoring, csv_warnings
 from oddsmith.client.training import run_job
-from oddsmith.errors import quote
-from oddsmith.schemas.bodies import Alias, AliasList, FailedModel, PendingModel, Progress
+from oddsmith.schemas.bodies import (
+    Alias,
+    AliasList,
+    FailedModel,
+    PageOptions,
+    PendingModel,
+    Progress,
+)
 from oddsmith.schemas.inputs import ModelInputs
-from oddsmith.schemas.names import ALIAS
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
 from oddsmith.schemas.replies import Evaluation, ModelSummary, Notice, Prediction
-
-AnyModel = str | ModelSummary | PendingModel | FailedModel | ModelInputs
-"""An id, an alias, or a model that the client returned."""
-BinaryFile = str | os.PathLike[str] | IO[bytes]
 
 
 class Client:
@@ -51,6 +53,7 @@ class Client:
         api_key = os.environ.get("ODDSMITH_API_KEY") if api_key is None else api_key
         self._connection = Connection(url, api_key, http or new_http())
         self._owns_http = http is None
+        self.protocols = Protocols(self._connection)
 
     def __repr__(self) -> str:
         return f"Client({self._connection.url!r})"
@@ -68,7 +71,7 @@ class Client:
 
     def train(
         self,
-        data: Data,
+        data: Data | None = None,
         labels: Labels | None = None,
         *,
         progress: Callable[[Progress], object] | None = None,
@@ -77,6 +80,7 @@ class Client:
     ) -> Model:
         """Fit a model and wait for it, calling `progress` meanwhile. Ctrl-C cancels the job."""
         given = checked(TrainOptions, options)
+        require_labels(data, labels)
         key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
         if not re.fullmatch("[!-~]([ -~]*[!-~])?", key):
             raise RefusedError("bad_option", "`idempotency_key` must be visible ASCII characters.")
@@ -92,15 +96,21 @@ class Client:
         self, model: AnyModel, data: Data, output: BinaryFile, **options: Option
     ) -> list[Notice]:
         """Write predictions as CSV, in flat memory, and return the warnings."""
+        require_apart(data, output)
         scoring = self._scoring(PredictOptions, model, options)
         with scoring.reply("/predict", data, accept=CSV) as reply:
-            _save(_expect(CSV, reply), output)
+            save(expect(CSV, reply), output)
             return csv_warnings(reply)
 
     def error_rate(
-        self, model: AnyModel, data: Data, labels: Labels | None = None, **options: Option
+        self,
+        model: AnyModel,
+        data: Data | None = None,
+        labels: Labels | None = None,
+        **options: Option,
     ) -> Evaluation:
         """Measure a model on labelled rows."""
+        require_labels(data, labels)
         scoring = self._scoring(ErrorRateOptions, model, options)
         with scoring.reply("/error-rate", data, labels) as reply:
             return parse(Evaluation, fields_of(reply.read()))
@@ -113,40 +123,41 @@ class Client:
         **options: Option,
     ) -> str:
         """One HTML page about the model or, given labelled rows, about how it does on them."""
-        if data is not None:
+        if data is not None or options.get("source") is not None:
+            require_labels(data, labels)
             scoring = self._scoring(ErrorRateOptions, model, options)
             with scoring.reply("/error-rate", data, labels, "text/html") as reply:
-                return _expect("text/html", reply).read().decode()
+                return expect("text/html", reply).read().decode()
         if labels is not None or any(value is not None for value in options.values()):
             detail = "A report's options apply to labelled rows. Give some, or leave them out."
             raise RefusedError("inapplicable_option", detail)
-        return self._get(f"/models/{_name(model)}/report").decode()
+        return self._get(f"/models/{name_of(model)}/report").decode()
 
     def model(self, model: AnyModel) -> Model | PendingModel | FailedModel | ModelInputs:
         """A model or the state of its job. A predict key is shown only the model's inputs."""
-        fields = fields_of(self._get(f"/models/{_name(model)}"))
+        fields = fields_of(self._get(f"/models/{name_of(model)}"))
         return parse_state(Model, fields) if "created_at" in fields else parse(ModelInputs, fields)
 
-    def models(self) -> Iterator[ModelSummary | PendingModel | FailedModel]:
-        """Every model and job, newest first, fetched a page at a time."""
-        query: dict[str, str] = {}
+    def models(self, **options: Option) -> Iterator[ModelSummary | PendingModel | FailedModel]:
+        """Models and jobs, newest first, fetched a page at a time. With `limit`, one page."""
+        query = checked(PageOptions, options)
         while True:
             page = fields_of(self._get("/models", query))
             if "models" not in page:
                 raise unexpected("it lists no models")
             yield from (parse_state(ModelSummary, entry) for entry in page["models"])
-            if not page.get("next"):
+            if "limit" in query or not page.get("next"):
                 return
             query = {"after": page["next"]}
 
     def delete(self, model: AnyModel) -> None:
         """Delete a model that no alias points to, or cancel its job."""
-        self._connection.fetch("DELETE", f"/models/{_name(model)}", safe=False)
+        self._connection.fetch("DELETE", f"/models/{name_of(model)}", safe=False)
 
     def download(self, model: AnyModel, output: BinaryFile) -> None:
         """Write a model's `.npz` file."""
-        with self._connection.reply("GET", f"/models/{_name(model)}/npz", safe=True) as reply:
-            _save(_expect("application/octet-stream", reply), output)
+        with self._connection.reply("GET", f"/models/{name_of(model)}/npz", safe=True) as reply:
+            save(expect("application/octet-stream", reply), output)
 
     def import_model(self, file: BinaryFile) -> Model:
         """Store a downloaded model under a new id."""
@@ -161,22 +172,22 @@ class Client:
 
     def set_alias(self, name: str, model: AnyModel) -> Alias:
         """Make an alias, or move it."""
-        body = of_bytes(orjson.dumps({"model_id": _name(model)}))
+        body = of_bytes(orjson.dumps({"model_id": name_of(model)}))
         # Not safe: a late retry would undo someone else's move.
-        reply = self._connection.fetch("PUT", f"/aliases/{_name(name)}", safe=False, body=body)
+        reply = self._connection.fetch("PUT", f"/aliases/{name_of(name)}", safe=False, body=body)
         return parse(Alias, fields_of(reply))
 
     def delete_alias(self, name: str) -> None:
         """Delete an alias. Its model stays."""
-        self._connection.fetch("DELETE", f"/aliases/{_name(name)}", safe=False)
+        self._connection.fetch("DELETE", f"/aliases/{name_of(name)}", safe=False)
 
     def health(self) -> bool:
         """Whether the service is running."""
-        return self._probe("/health")
+        return probe(self._connection, "/health").get("status") == "ok"
 
     def ready(self) -> bool:
         """Whether the service is running and can use its store."""
-        return self._probe("/ready")
+        return probe(self._connection, "/ready").get("status") == "ok"
 
     def metrics(self) -> str:
         """The service's metrics, in Prometheus' text format."""
@@ -185,46 +196,10 @@ class Client:
     def _get(self, path: str, query: Mapping[str, str] | None = None) -> bytes:
         return self._connection.fetch("GET", path, safe=True, query=query)
 
-    def _probe(self, path: str) -> bool:
-        try:
-            return fields_of(self._connection.fetch("GET", path, safe=False)).get("status") == "ok"
-        except (ServiceError, UnreachableError):
-            return False
-
     def _scoring(
         self, schema: type[BaseModel], model: AnyModel, options: Mapping[str, Any]
     ) -> Scoring:
-        given = checked(schema, {**options, "model_id": _name(model)})
+        if "model_id" in options:
+            raise RefusedError("unknown_option", "Give the model first, and no `model_id`.")
+        given = checked(schema, {**options, "model_id": name_of(model)})
         return Scoring(self._connection, given, self.model)
-
-
-def _name(model: AnyModel) -> str:
-    """Ids fit the pattern of aliases too, and nothing that fits it can change a URL's path."""
-    name = getattr(model, "id", model)
-    if not (isinstance(name, str) and ALIAS.fullmatch(name)):
-        raise RefusedError(
-            "bad_name",
-            f"{quote(name)} is no model id or alias: those have up to 64 letters, digits, dots, "
-            "dashes and underscores, and start with a letter or digit.",
-        )
-    return name
-
-
-def _expect(media_type: str, reply: httpx.Response) -> httpx.Response:
-    if not reply.headers.get("content-type", "").startswith(media_type):
-        raise unexpected(f"it is not {media_type}")
-    return reply
-
-
-def _save(reply: httpx.Response, output: BinaryFile) -> None:
-    """A path is written only once the whole reply has come."""
-    if not isinstance(output, str | os.PathLike):
-        for piece in reply.iter_bytes():
-            output.write(piece)
-        return
-    with ExitStack() as stack:
-        whole = scratch_file(stack)
-        _save(reply, whole)
-        whole.seek(0)
-        with Path(output).expanduser().open("wb") as file:
-            shutil.copyfileobj(whole, file)

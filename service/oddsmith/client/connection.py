@@ -18,6 +18,7 @@ from oddsmith.client.errors import (
     error_of,
 )
 from oddsmith.schemas.replies import Problem
+from oddsmith.schemas.tensors import ProtocolError
 
 _PAUSES = (0.25, 0.5, 1.0, 2.0, 4.0)
 _LONGEST_PAUSE = 60
@@ -34,6 +35,7 @@ class Connection:
     def __init__(self, url: str, api_key: str | None, http: httpx.Client) -> None:
         self._base = _address(url)
         self.url = str(httpx.URL(self._base).copy_with(userinfo=b""))
+        self._prefix = httpx.URL(self._base).path.rstrip("/")
         self.http = http
         self._has_answered = False
         self._headers = {}
@@ -107,6 +109,15 @@ class Connection:
     def _refusal(self, reply: httpx.Response) -> ClientError:
         with suppress(ValueError):
             return error_of(Problem.model_validate_json(reply.content))
+        if reply.request.url.path.removeprefix(self._prefix).startswith(("/v1/", "/v2")):
+            with suppress(ValueError):
+                detail, status = (
+                    ProtocolError.model_validate_json(reply.content).error,
+                    reply.status_code,
+                )
+                return error_of(
+                    Problem(title="", status=status, code="protocol_error", detail=detail)
+                )
         target = f" to {reply.headers['location']}" if reply.has_redirect_location else ""
         return ServiceError(
             "unexpected_reply",

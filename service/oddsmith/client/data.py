@@ -5,12 +5,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Protocol
 
-from oddsmith.client.bodies import Body, File, is_file, of_file
+from oddsmith.client.bodies import Body, File, is_file, of_bytes, of_file
 from oddsmith.client.errors import RefusedError
-from oddsmith.client.rows import of_rows
+from oddsmith.client.labels import listed_labels
+from oddsmith.client.rows import has_fields, of_rows
 from oddsmith.errors import count
-from oddsmith.schemas.inputs import ModelInputs
-from oddsmith.schemas.replies import ModelInfo
+from oddsmith.schemas.inputs import Input, ModelInputs
+from oddsmith.schemas.replies import Column, ModelInfo
 
 
 class Shaped(Protocol):
@@ -30,7 +31,8 @@ def in_memory(data: Any) -> Any:
     """A list, an Arrow table, an array or a CSR matrix: each can be cut into runs of rows."""
     if isinstance(data, list | tuple):
         return data
-    if hasattr(type(data), "columns") and hasattr(type(data), "shape"):
+    is_frame = hasattr(type(data), "columns") and hasattr(type(data), "shape")
+    if is_frame or (has_fields(data) and data.ndim == 1):
         from oddsmith.client.frames import table_of
 
         return table_of(data)
@@ -38,11 +40,19 @@ def in_memory(data: Any) -> Any:
         from oddsmith.client.arrays import as_matrix
 
         return as_matrix(data)
+    kind = "left out" if data is None else f"a {type(data).__name__}"
     raise RefusedError(
         "bad_data",
-        f"Data cannot be a {type(data).__name__}. Give a path, an open file, a frame, an array or "
+        f"Data cannot be {kind}. Give a path, an open file, a frame, an array or "
         "a list of rows; one row is a list of one.",
     )
+
+
+def require_labels(data: Any, labels: Labels | None) -> None:
+    """A sparse matrix has no label column: without `labels`, its rows go with stand-ins."""
+    if labels is None and hasattr(type(data), "tocsr"):
+        detail = "A sparse matrix holds only inputs. Give its labels apart, in `labels`."
+        raise RefusedError("missing_labels", detail)
 
 
 def row_count(rows: Any) -> int:
@@ -57,6 +67,11 @@ def body_of(
     describe: Describe | None = None,
 ) -> Body:
     """Without `describe`, the data is for training."""
+    if "source" in options:
+        if data is not None or labels is not None:
+            detail = "There is both a `source` and data to send. Give one of them."
+            raise RefusedError("conflicting_options", detail)
+        return of_bytes(b"")
     if labels is not None and (is_file(data) or "label" in options):
         raise RefusedError(
             "conflicting_options",
@@ -66,7 +81,7 @@ def body_of(
     if is_file(data):
         return of_file(data, stack)
     rows = in_memory(data)
-    listed = None if labels is None else _listed(labels, row_count(rows))
+    listed = None if labels is None else listed_labels(labels, data, row_count(rows))
     if isinstance(rows, list | tuple):
         return of_rows(rows, listed)
     if hasattr(rows, "schema"):
@@ -81,22 +96,6 @@ def body_of(
     if rows.dtype.kind not in "biuf":
         return of_rows(rows.tolist(), listed)
     return _of_dense(rows, listed, stack, describe)
-
-
-def _listed(labels: Any, rows: int) -> list[Any]:
-    shape = getattr(labels, "shape", (0,))
-    if isinstance(labels, str) or not shape or shape[1:] not in ((), (1,)):
-        detail = "`labels` must hold one label for each row. To name their column, use `label`."
-        raise RefusedError("bad_data", detail)
-    if len(shape) == 2:
-        import numpy as np
-
-        labels = np.asarray(labels)[:, 0]
-    listed = labels.tolist() if hasattr(labels, "tolist") else list(labels)
-    if len(listed) != rows:
-        detail = f"There are {count(rows, 'row')} and {count(len(listed), 'label')}."
-        raise RefusedError("label_count", f"{detail} Give one label for each row.")
-    return [label.item() if hasattr(label, "item") else label for label in listed]
 
 
 def _of_frame(
@@ -142,16 +141,29 @@ def _of_dense(
 ) -> Body:
     from oddsmith.client.arrays import as_npy, as_numbers
 
+    # A model that was fitted to a frame or a text file has true and false as a category's levels.
+    is_boolean = matrix.dtype.kind == "b"
+    inputs = _inputs(matrix, describe) if is_boolean else []
+    flags = {place for place, column in enumerate(inputs) if _has_boolean_levels(column)}
     numbers = None if labels is None else as_numbers(labels)
-    if labels is None or numbers is not None:
+    if not flags and (labels is None or numbers is not None):
         return as_npy(matrix, numbers)
     from oddsmith.client.frames import of_table, table_of_columns
 
     # Parquet's columns are matched by name, so they take the model's.
-    names = [column.name for column in (describe().columns if describe else None) or ()]
-    if len(names) != matrix.shape[1]:
-        names = [f"x{place + 1}" for place in range(matrix.shape[1])]
+    names = [column.name for column in _inputs(matrix, describe)]
+    names = names or [f"x{place + 1}" for place in range(matrix.shape[1])]
     dense = matrix.toarray() if hasattr(matrix, "toarray") else matrix
-    dtype = float if dense.dtype.kind == "b" else dense.dtype.newbyteorder("=")
-    columns = [column.astype(dtype) for column in dense.T]
+    dtype = float if is_boolean else dense.dtype.newbyteorder("=")
+    columns = [one.astype(bool if place in flags else dtype) for place, one in enumerate(dense.T)]
     return of_table(table_of_columns(columns, names), labels, stack)
+
+
+def _inputs(matrix: Any, describe: Describe | None) -> Sequence[Column | Input]:
+    """The model's inputs, if the matrix has a column for each."""
+    columns = (describe().columns if describe else None) or ()
+    return columns if len(columns) == matrix.shape[1] else ()
+
+
+def _has_boolean_levels(column: Column | Input) -> bool:
+    return any(level.casefold() in ("true", "false") for level in column.levels or ())

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from oddsmith.client.bodies import Body, of_file, scratch_file
+from oddsmith.client.rows import has_fields
 
 _GROUP_CELLS = 1 << 23
 
@@ -18,6 +19,9 @@ def table_of(frame: Any) -> pa.Table:
     if hasattr(type(frame), "iloc"):
         columns = [_column(values) for _, values in frame.items()]
         return pa.table(columns, [str(name) for name in frame.columns])
+    if has_fields(frame):
+        names = frame.dtype.names
+        return table_of_columns([frame[name] for name in names], names)
     return frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
 
 
@@ -41,17 +45,30 @@ def of_table(table: pa.Table, labels: Sequence[Any] | None, stack: ExitStack) ->
 
 def categories(table: pa.Table, options: Mapping[str, Any], has_labels: bool) -> list[str]:
     """The categorical inputs. Unless told, the service reads a category of digits as a number."""
-    parts = [] if has_labels else [options.get("label", "1")]
-    parts += [options.get("weight", ""), options.get("group", ""), *options.get("ignore", ())]
-    taken = {name.strip().casefold() for part in parts for name in (part, *part.split(","))}
-    if "last" in taken:
-        taken.add(str(table.num_columns))
+    names = table.column_names
+    parts = [options[role] for role in ("label", "weight", "group") if role in options]
+    for value in options.get("ignore", ()):
+        parts += value.split(",") if _place(names, value) is None else [value]
+    taken = {_place(names, part) for part in parts}
+    if not has_labels and "label" not in options:
+        taken.add(0)
     return [
-        field.name
-        for position, field in enumerate(table.schema, 1)
-        if pa.types.is_dictionary(field.type)
-        and taken.isdisjoint((field.name.strip().casefold(), str(position)))
+        field.name.strip() or str(place + 1)
+        for place, field in enumerate(table.schema)
+        if pa.types.is_dictionary(field.type) and place not in taken
     ]
+
+
+def _place(names: Sequence[str], value: str) -> int | None:
+    """The column that an option names. As in the service, a name wins over a position."""
+    text = value.strip().casefold()
+    if value in names:
+        return names.index(value)
+    if text in (folded := [name.strip().casefold() for name in names]):
+        return folded.index(text)
+    if text == "last":
+        return len(names) - 1
+    return int(text) - 1 if text.isdecimal() and len(text) < 10 else None
 
 
 def _column(values: Any) -> pa.Array:

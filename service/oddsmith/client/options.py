@@ -1,5 +1,7 @@
 """A call's options, checked against the service's own schema before any data is sent."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -10,7 +12,9 @@ from oddsmith.client.bodies import Body
 from oddsmith.client.errors import RefusedError
 from oddsmith.errors import quote
 
-Option = str | float | bool | Sequence[str | int] | None
+Option = str | os.PathLike[str] | float | bool | Sequence[str | int] | None
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def checked(schema: type[BaseModel], options: Mapping[str, Any]) -> dict[str, Any]:
@@ -20,6 +24,11 @@ def checked(schema: type[BaseModel], options: Mapping[str, Any]) -> dict[str, An
         cure = f" Did you mean `{near[0]}`?" if near else ""
         raise RefusedError("unknown_option", f"This call has no option {quote(name)}.{cure}")
     given = {name: _plain(value) for name, value in options.items() if value is not None}
+    for name, value in given.items():
+        if _SURROGATE.search("".join(map(str, value if isinstance(value, list) else [value]))):
+            raise RefusedError("bad_option", f"`{name}` is not valid text. Give it in UTF-8.")
+    if given.get("missing") == []:  # A query cannot hold an empty list.
+        given["missing"] = [""]
     try:
         return schema.model_validate(given).model_dump(exclude_unset=True)
     except ValidationError as error:
@@ -37,7 +46,9 @@ def query_of(options: Mapping[str, Any], body: Body) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's numbers and pandas' column indexes as Python's own."""
+    """Paths, NumPy's numbers and pandas' column indexes as plain values."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if isinstance(value, list | tuple | range | set):
         return [_plain(item) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 import orjson
 from pydantic import BaseModel, ValidationError
 
+from oddsmith.client.connection import Connection
 from oddsmith.client.display import Model
-from oddsmith.client.errors import ServiceError
+from oddsmith.client.errors import ServiceError, UnreachableError
 from oddsmith.schemas.bodies import FailedModel, PendingModel
 from oddsmith.schemas.replies import ModelSummary
 
@@ -49,6 +50,14 @@ def parse_state(ready: type[Ready], fields: dict[str, Any]) -> Ready | PendingMo
     if fields.get("status") == "ready":
         return parse(ready, fields)
     return parse(FailedModel, fields) if "error" in fields else parse(PendingModel, fields)
+
+
+def probe(connection: Connection, path: str) -> dict[str, Any]:
+    """A health check's fields, or none if it fails. It is not repeated."""
+    try:
+        return fields_of(connection.fetch("GET", path, safe=False))
+    except (ServiceError, UnreachableError):
+        return {}
 
 
 def unexpected(cause: str) -> ServiceError:

@@ -34,13 +34,22 @@ class Scoring:
 
     @contextmanager
     def reply(
-        self, path: str, data: Data, labels: Labels | None = None, accept: str = "application/json"
+        self,
+        path: str,
+        data: Data | None,
+        labels: Labels | None = None,
+        accept: str = "application/json",
     ) -> Iterator[httpx.Response]:
         with ExitStack() as stack:
             body = body_of(data, labels, self._options, stack, self._describe)
             yield self._send(path, body, accept, stack)
 
     def predict(self, data: Any) -> Prediction:
+        if self._options.get("keep"):
+            raise RefusedError(
+                "inapplicable_option",
+                "`keep` applies to CSV. Use `predict_csv`, or `oddsmith predict` without --json.",
+            )
         if is_file(data):
             return self._predict_file(data)
         first, *others = self._predict_batches(in_memory(data))

@@ -1,0 +1,50 @@
+"""Replies that are files."""
+
+import os
+import shutil
+import stat
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import httpx
+
+from oddsmith.client.bodies import scratch_file
+from oddsmith.client.errors import RefusedError
+from oddsmith.client.replies import unexpected
+
+BinaryFile = str | os.PathLike[str] | IO[bytes]
+
+
+def expect(media_type: str, reply: httpx.Response) -> httpx.Response:
+    if not reply.headers.get("content-type", "").startswith(media_type):
+        raise unexpected(f"it is not {media_type}")
+    return reply
+
+
+def require_apart(data: object, output: object) -> None:
+    """Refuse to write a result over the file that it comes from."""
+    with suppress(AttributeError, OSError, TypeError):  # One is no file on a disk.
+        status = _status(data)
+        if stat.S_ISREG(status.st_mode) and os.path.samestat(status, _status(output)):
+            detail = "The output would overwrite the data. Name another file."
+            raise RefusedError("conflicting_options", detail)
+
+
+def _status(file: Any) -> os.stat_result:
+    is_path = isinstance(file, str | os.PathLike)
+    return Path(file).expanduser().stat() if is_path else os.fstat(file.fileno())
+
+
+def save(reply: httpx.Response, output: BinaryFile) -> None:
+    """A path is written only once the whole reply has come."""
+    if not isinstance(output, str | os.PathLike):
+        for piece in reply.iter_bytes():
+            output.write(piece)
+        return
+    with ExitStack() as stack:
+        whole = scratch_file(stack)
+        save(reply, whole)
+        whole.seek(0)
+        with Path(output).expanduser().open("wb") as file:
+            shutil.copyfileobj(whole, file)
