@@ -46,6 +46,7 @@ class Upload(io.RawIOBase):
         self._file, self._bar, self._sent = file, bar, 0
         status = os.fstat(file.fileno())
         self._size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        bar.upload(0, self._size)
 
     def read(self, size: int = -1) -> bytes:
         piece = self._file.read(size)
@@ -90,5 +91,6 @@ def uploading(name: str | None, *, wanted: bool = True) -> Iterator[Sending]:
         if name is not None:
             opened = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
             file = Upload(opened, bar)
-        stack.enter_context(display)
+        stack.callback(display.stop)  # First, or a Ctrl-C as it starts leaves the cursor hidden.
+        display.start()
         yield Sending(file, bar.show)
