@@ -1,10 +1,28 @@
 import os
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-from tests.s3 import s3_server
+from tests.s3 import find_weed, s3_server
 from tests.server import serve
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-extras", action="store_true", help="fail rather than skip S3 and Dask tests"
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--require-extras"):
+        for module in ("obstore", "distributed"):
+            try:
+                import_module(module)
+            except ImportError as error:
+                raise pytest.UsageError(f"install the `s3` and `dask` extras: {error}") from None
+        if not find_weed():
+            raise pytest.UsageError("put SeaweedFS's `weed` on PATH, or in ODDSMITH_TEST_WEED")
 
 
 @pytest.fixture(scope="session")

@@ -31,6 +31,7 @@ class S3:
             "AWS_REGION": "us-east-1",
             "AWS_ALLOW_HTTP": "true",
             "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_METADATA_ENDPOINT": endpoint,  # For the tests that take the keys away.
             "NO_PROXY": "127.0.0.1",
             "no_proxy": "127.0.0.1",
         }
@@ -57,11 +58,14 @@ class S3:
             yield
 
 
+def find_weed():
+    return shutil.which(os.environ.get("ODDSMITH_TEST_WEED", "weed"))
+
+
 @contextmanager
 def s3_server(folder):
     pytest.importorskip("obstore", reason="the `s3` extra is not installed")
-    weed = shutil.which(os.environ.get("ODDSMITH_TEST_WEED", "weed"))
-    if not weed:
+    if not (weed := find_weed()):
         pytest.skip("put SeaweedFS's `weed` on PATH, or name it in ODDSMITH_TEST_WEED")
     ports = _free_ports("master", "volume", "filer", "s3")
     command = [weed, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"]

@@ -47,8 +47,11 @@ def _scheduler(address: str) -> str:
 
 
 def _store(place: str) -> str:
-    if "://" in place and not re.fullmatch(r"s3://[\w.-]+(/[\w.=@+-]+)*/?", place, re.ASCII):
-        raise ValueError("give a folder, or s3://bucket/prefix in letters, digits and ._-=@+")
+    if "://" in place:
+        is_bucket = re.fullmatch(r"s3://[\w.-]+(/[\w.=@+-]+)*/?", place, re.ASCII)
+        if not is_bucket or {".", ".."} & set(place.split("/")):
+            raise ValueError("give a folder, or s3://bucket/prefix in letters, digits and ._-=@+")
+        _require_extra("s3", "obstore")
     return place
 
 

@@ -1,16 +1,16 @@
+"""Jobs, in a folder and in a bucket."""
+
+import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from oddsmith.errors import InvalidError, NotFoundError
-from oddsmith.store.folder import FolderStore
+from oddsmith.errors import ConflictError, InvalidError, NotFoundError
+from oddsmith.schemas.bodies import Progress
 from oddsmith.store.ids import new_model_id
 from oddsmith.store.jobs import Failure, Job, Receipt
-
-
-@pytest.fixture
-def store(tmp_path):
-    return FolderStore(tmp_path / "store")
+from tests.server import wait_until
 
 
 @pytest.fixture
@@ -66,3 +66,61 @@ def test_a_key_is_bound_once_and_forgotten_only_when_old_and_its_job_has_ended(s
     assert store.jobs.receipt(first.key) == first
     store.forget(time.time_ns())
     assert store.jobs.receipt(first.key) is None
+
+
+def test_another_process_sees_a_job_and_its_progress_but_cannot_take_it(other, claim):
+    progress = Progress(stage="fitting", iteration=3, loss=0.5)
+    claim.report(progress)
+    wait_until(lambda: other.jobs.progress(claim.id) == progress)
+    assert (other.jobs.depth(), other.jobs.unfinished()) == (1, {claim.id})
+    assert other.jobs.adopt() == []
+    with pytest.raises(ConflictError, match="not trained yet"):
+        other.find(claim.id)
+
+
+def test_a_failure_is_kept_until_it_is_deleted_and_frees_its_place(store, other, claim, place):
+    failure = Failure.of(InvalidError("ragged_row", "Too short.", 3, "x"))
+    store.jobs.fail(claim.id, failure)
+    claim.release()
+    assert other.jobs.get(claim.id).failure == failure
+    assert (other.jobs.depth(), other.newest(10, None)) == (0, [claim.id])
+    assert place.names("store/uploads") == place.names("store/claims") == []
+    other.delete(claim.id)
+    assert store.jobs.get(claim.id) is None
+
+
+def test_of_those_that_race_for_a_job_one_gets_it(place, claim):
+    claim.release()
+    rivals = [place.open() for _ in range(3)]
+    with ThreadPoolExecutor(3) as threads:
+        won = [one for some in threads.map(lambda s: s.jobs.adopt(), rivals) for one in some]
+    assert [one.id for one in won] == [claim.id]
+    won[0].release()
+
+
+def test_those_that_race_for_a_key_agree_on_its_job(place):
+    rivals = [place.open() for _ in range(3)]
+    receipts = [Receipt(key="a" * 64, request="", model_id=new_model_id()) for _ in rivals]
+    with ThreadPoolExecutor(3) as threads:
+        (bound,) = set(threads.map(lambda s, receipt: s.jobs.bind(receipt), rivals, receipts))
+    assert bound in receipts
+
+
+def test_an_upload_of_several_parts_reaches_the_heir_whole(store, other, tmp_path):
+    claim, content = store.jobs.admit(new_model_id(), 1), random.Random(0).randbytes(17 << 20)
+    (tmp_path / "large").write_bytes(content)
+    job = Job(id=claim.id, data_sha256="", is_json=False, charset=None, options={})
+    store.jobs.add(job, tmp_path / "large")
+    claim.release()
+    (heir,) = other.jobs.adopt()
+    assert other.jobs.upload(heir.id).read_bytes() == content
+    heir.release()
+
+
+def test_the_claim_of_a_dead_process_is_taken_over(store, claim, place):
+    claim.release()
+    place.put(f"store/claims/{claim.id}", b"")
+    place.put(f"store/claims/{new_model_id()}", b"")  # A plain training's, which has no record.
+    (heir,) = wait_until(store.jobs.adopt)
+    assert place.names("store/claims") == [heir.id] == [claim.id]
+    heir.release()

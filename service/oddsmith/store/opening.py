@@ -1,12 +1,10 @@
 """From the setting to a store: a folder, or a bucket if the `s3` extra is installed."""
 
-import errno
 import multiprocessing
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
 from oddsmith.settings import Settings
@@ -22,9 +20,6 @@ def check_store(settings: Settings) -> None:
             return FolderStore(Path(settings.store)).check()
         except OSError as error:
             raise OSError(error.errno, f"{error.strerror}. Give another --store.") from None
-    if not find_spec("obstore"):
-        cure = "In oddsmith's checkout, run: pip install -c constraints.txt '.[s3]'"
-        raise OSError(errno.ENOTSUP, f"a bucket needs the `s3` extra. {cure}")
     from oddsmith.store.bucket.objects import Objects
 
     return Objects(settings.store).require_conditional_writes()

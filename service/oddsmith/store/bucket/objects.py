@@ -2,7 +2,6 @@
 
 import errno
 import logging
-import os
 import random
 import re
 import secrets
@@ -24,6 +23,7 @@ from obstore.store import S3Store
 
 from oddsmith.errors import UnreachableError
 from oddsmith.schemas.names import MODEL_ID
+from oddsmith.store.bucket.credentials import require_credentials
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta, PutMode
@@ -48,10 +48,7 @@ class Objects:
     """Safe among threads. Once the bucket has failed, only one request at a time waits for it."""
 
     def __init__(self, url: str) -> None:
-        # Without keys, obstore would ask the cloud's metadata address for some.
-        if not (os.environ.get("AWS_ACCESS_KEY_ID") and os.environ.get("AWS_SECRET_ACCESS_KEY")):
-            cure = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-            raise OSError(errno.EACCES, f"there are no keys for the bucket. {cure}")
+        require_credentials()
         self._failure: tuple[float, str] | None = None
         self._trial = threading.Lock()
         try:
@@ -107,10 +104,13 @@ class Objects:
         A tag is a digest, so a write shuts out its rivals only if its content is new.
         """
         mode: PutMode = "create" if tag is None else {"e_tag": tag}
-        with self._asking(), suppress(AlreadyExistsError, PreconditionError):
-            return self._quick.put(key, content, mode=mode)["e_tag"]
+        for _ in rounds():
+            with self._asking(), suppress(AlreadyExistsError, PreconditionError):
+                return self._quick.put(key, content, mode=mode)["e_tag"]
+            now = self.read(key)
+            if (now.tag if now else None) != tag:  # S3 also refuses for a rival that then fails.
+                break
         # When a reply is lost, obstore sends the write again, and it then loses to itself.
-        now = self.read(key)
         return now.tag if now and now.content == content else None
 
     def remove(self, *keys: str) -> None:

@@ -1,0 +1,23 @@
+"""Which AWS variables give obstore its credentials. It reads no profile or credentials file."""
+
+import errno
+import os
+
+_WAYS = (
+    ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+    ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+    ("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",),
+    ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
+)
+
+
+def require_credentials() -> None:
+    """With none of these, obstore asks EC2's metadata address. That must be asked for."""
+    is_named = any(all(map(os.environ.get, names)) for names in _WAYS)
+    if not is_named and os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() != "false":
+        raise OSError(
+            errno.EACCES,
+            "there are no credentials for the bucket. Set AWS_ACCESS_KEY_ID and "
+            "AWS_SECRET_ACCESS_KEY, or the variables of a web identity or a container's role. "
+            "For an EC2 instance's role, set AWS_EC2_METADATA_DISABLED=false",
+        )

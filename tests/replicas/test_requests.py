@@ -1,0 +1,128 @@
+"""How the store meets a bucket's faults and limits."""
+
+import pytest
+
+from oddsmith.errors import NotFoundError, UnreachableError
+from oddsmith.settings import Settings
+from oddsmith.store.ids import new_model_id
+from oddsmith.store.jobs import Job
+from tests.replicas.relay import Reply
+
+
+@pytest.fixture
+def store(bucket, relay):
+    return bucket.open(relay.s3)
+
+
+@pytest.fixture
+def model_id(bucket):
+    model_id = new_model_id()
+    bucket.put(f"store/models/{model_id}.npz", b"weights")
+    return model_id
+
+
+def once_for_each_write(fault):
+    seen = set()
+
+    def rule(request):
+        if request.command != "PUT" or request.path in seen:
+            return request.forward()
+        seen.add(request.path)
+        return fault(request)
+
+    return rule
+
+
+FAULTS = {
+    "slow_down": lambda _: Reply(503),
+    "conflict": lambda _: Reply(409),
+    "done_but_reported_as_failed": lambda request: request.forward() and Reply(500),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_passing_fault_is_tried_again(bucket, store, relay, model_id, fault, tmp_path):
+    relay.rule = once_for_each_write(FAULTS[fault])
+    assert store.move_alias("a", model_id)
+    assert bucket.open().aliases() == {"a": model_id}
+    claim = store.jobs.admit(new_model_id(), 1)
+    assert bucket.names("store/claims") == [claim.id]
+    claim.release()
+    assert bucket.names("store/claims") == []
+
+
+def test_a_lasting_fault_is_given_up_and_not_taken_for_an_absence(store, relay, model_id):
+    asked = []
+    relay.rule = lambda request: asked.append(request) or Reply(500)
+    with pytest.raises(UnreachableError, match="500"):
+        store.find(model_id)
+    assert 1 < len(asked) <= 4
+
+
+def test_a_prefix_may_hold_every_character_that_the_setting_allows(s3):
+    from oddsmith.store.bucket.objects import Objects
+
+    url, prefix = s3.new_url(), "Team_1/day=2.0/a@b+c-d"
+    with s3.variables():
+        Objects(Settings(store=f"{url}/{prefix}/").store).write("aliases/+A", b"")
+    assert [one["path"] for one in s3.objects(url).list().collect()] == [f"{prefix}/aliases/+A"]
+
+
+def test_a_large_file_goes_in_parts_that_s3_allows(store, relay, tmp_path):
+    parts = {}
+
+    def measure(request):
+        if "partNumber=" in request.path:
+            parts[request.path] = len(request.body)
+        return request.forward()
+
+    relay.rule = measure
+    (tmp_path / "large").write_bytes(bytes(20 << 20))
+    store.publish(new_model_id(), tmp_path / "large")
+    *full, last = (parts[path] for path in sorted(parts))
+    assert min(full) >= 5 << 20
+    assert sum(full) + last == 20 << 20
+
+
+def test_a_download_that_is_cut_short_leaves_no_copy(store, relay, model_id):
+    def cut(request):
+        reply = request.forward()
+        return reply._replace(body=b"" if "Range" in request.headers else reply.body[:3])
+
+    faithful, relay.rule = relay.rule, cut
+    with pytest.raises(UnreachableError):
+        store.path(model_id)
+    relay.rule = faithful
+    assert store.path(model_id).read_text() == "weights"
+
+
+def test_a_delete_that_overtakes_a_move_leaves_no_dangling_alias(bucket, store, relay, model_id):
+    other = bucket.open()
+
+    def delete_first(request):
+        if request.command == "PUT" and "/aliases/" in request.path and other.newest(1, None):
+            other.delete(model_id)
+        return request.forward()
+
+    relay.rule = delete_first
+    with pytest.raises(NotFoundError):
+        store.move_alias("a", model_id)
+    assert other.aliases() == {}
+
+
+def test_a_model_that_arrives_after_its_job_was_deleted_goes(bucket, store, relay, tmp_path):
+    claim, other = store.jobs.admit(new_model_id(), 1), bucket.open()
+    for name in ("rows", "model"):
+        (tmp_path / name).write_text(name)
+    job = Job(id=claim.id, data_sha256="", is_json=False, charset=None, options={})
+    store.jobs.add(job, tmp_path / "rows")
+
+    def delete_first(request):
+        if request.command == "PUT" and "/models/" in request.path:
+            other.delete(claim.id)
+        return request.forward()
+
+    relay.rule = delete_first
+    store.jobs.publish(claim.id, tmp_path / "model")
+    claim.release()
+    assert other.newest(1, None) == bucket.names("store/models") == []
