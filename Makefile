@@ -4,13 +4,17 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 REQUIREMENTS := pyproject.toml constraints.txt .venv/created
 
-.PHONY: run test test-clients lint bench
+.PHONY: run test test-all test-clients lint bench
 
 run: .venv/installed
 	$(BIN)/oddsmith serve $(ARGS)
 
 test: .venv/installed-test
 	$(BIN)/python -m pytest $(ARGS)
+
+# With the S3 and Dask tests, which `make test` skips when their extras or SeaweedFS are missing.
+test-all: .venv/installed-test .venv/installed-s3 .venv/installed-dask
+	$(BIN)/python -m pytest --require-extras $(ARGS)
 
 test-clients: .venv/installed .venv-clients/installed
 	ODDSMITH_PYTHON=$(CURDIR)/$(BIN)/python .venv-clients/bin/python -m pytest tests/protocols/clients $(ARGS)
