@@ -2,8 +2,11 @@ FROM python:3.11-slim AS build
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY service service
+# `s3`, `dask` or `s3,dask`.
+ARG EXTRAS=
 RUN python -m venv --without-pip /opt/oddsmith \
-    && pip --python /opt/oddsmith/bin/python install --no-cache-dir -c constraints.txt .
+    && pip --python /opt/oddsmith/bin/python install --no-cache-dir -c constraints.txt \
+        ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --no-create-home oddsmith && install -d -o oddsmith /data
