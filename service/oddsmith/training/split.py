@@ -88,7 +88,7 @@ class _InPlace:
             met = _met(strata(part, classes), folds := rule(*find(part)), classes, folds.max() + 1)
             return {(y, column + _NEVER) for y, column in np.argwhere(met).tolist()}
 
-        y, folds = np.array(list(data.reduce(pairs, set.__or__))).T
+        y, folds = np.array(list(data.reduce(pairs, lambda a, b: a | b))).T
         lost = _lost(_met(y, folds, classes, folds.max() + 1), options, option)
         if not len(used := np.unique(folds[~lost[y] & (folds != _NEVER)])):
             raise _holds_none(option, int(self.sizes.sum()))

@@ -1,0 +1,60 @@
+"""Workers and schedulers that die."""
+
+import os
+
+import numpy as np
+import pytest
+
+from oddsmith.errors import UnavailableError, WorkerError
+from tests.parts import HEADER, rows, trained_on, write_parts
+
+
+@pytest.fixture
+def source(tmp_path):
+    return write_parts(tmp_path / "rows", rows(), 4, HEADER)
+
+
+def engine_of(cluster):
+    from oddsmith.cluster.engine import dask_engine
+
+    return dask_engine(cluster.address)
+
+
+def test_a_worker_killed_in_mid_fit_changes_no_bit(machines, tmp_path, source):
+    with machines.dask_cluster(tmp_path, workers=2) as cluster, engine_of(cluster) as engine:
+        expected, killed = trained_on(source, engine, test_fraction=0.2), []
+
+        def kill(stage, iteration, loss):
+            if iteration == 2:
+                name, size = max(cluster.held().items(), key=lambda item: item[1])
+                cluster.workers[name].kill()
+                killed.append(size)
+
+        model = trained_on(source, engine, kill, test_fraction=0.2)
+        assert len(cluster.held()) == len(killed) == 1
+    assert killed[0] > 0
+    assert model.info().training.iterations > 2
+    np.testing.assert_array_equal(model.coefficients, expected.coefficients)
+    assert model.info().validation == expected.info().validation
+
+
+def test_a_cluster_that_has_lost_all_workers_fails_the_fit(machines, tmp_path, source, monkeypatch):
+    monkeypatch.setattr("oddsmith.cluster.connection._SILENT_SECONDS", 1)
+    with machines.dask_cluster(tmp_path, workers=1) as cluster:
+
+        def kill(stage, iteration, loss):
+            if iteration == 1:
+                cluster.workers["worker-0"].kill()
+
+        with pytest.raises(UnavailableError, match="no workers"), engine_of(cluster) as engine:
+            trained_on(source, engine, kill)
+
+
+def test_a_part_that_kills_its_workers_is_blamed(machines, tmp_path):
+    once = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
+    with (
+        machines.dask_cluster(tmp_path, workers=1, **once) as cluster,
+        pytest.raises(WorkerError, match="smaller parts"),
+        engine_of(cluster) as engine,
+    ):
+        engine.each(lambda status: os._exit(status), [1])
