@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -114,3 +115,13 @@ def test_a_missing_extra_is_named_with_its_command(monkeypatch, module, setting,
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ValidationError, match=rf"pip install '\.\[{extra}\]'"):
         Settings(**setting)
+
+
+def test_without_credentials_no_client_is_made_that_would_look_for_some(monkeypatch, caplog):
+    pytest.importorskip("obstore", reason="the `s3` extra is not installed")
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setattr("oddsmith.sources.bucket.S3Store", lambda *_, **__: pytest.fail("made"))
+    with pytest.raises(InvalidError, match="cannot be read"):
+        find_files("s3://keyless/rows.csv", ["s3://keyless"])
+    assert "AWS_ACCESS_KEY_ID" in caplog.text

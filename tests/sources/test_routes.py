@@ -117,7 +117,7 @@ def test_parts_are_read_from_under_a_bucket_prefix_and_nowhere_else(s3, tmp_path
     objects.put("open/2.csv", b"")
     objects.put("open-not/0.csv", WHOLE.encode())
     expected = train(client, WHOLE)
-    with s3.variables(), serve(tmp_path, ODDSMITH_SOURCES=f"{url}/open") as reader:
+    with serve(tmp_path, ODDSMITH_SOURCES=f"{url}/open", **s3.env) as reader:
         for pattern in "*.csv", "day=*/rows.parquet":
             assert_same_weights(train(reader.client, b"", source=f"{url}/open/{pattern}"), expected)
         assert train(reader.client, b"", source=f"{url}/open/0.csv")["training"]["rows"] == 200
