@@ -219,3 +219,26 @@ def test_json_objects_name_their_label_and_may_be_gzipped(client, model, headers
 )
 def test_an_option_that_does_not_apply_has_one_code(client, body, options):
     assert refusal(post(client, "/train", rows(body), **options))["code"] == "inapplicable_option"
+
+
+def test_a_needed_column_that_is_there_twice_is_refused(client, model):
+    twice = file(f"{HEADER},unit price", *(f"{line},{n}" for n, line in enumerate(LINES)))
+    for route in "/predict", "/error-rate":
+        problem = refusal(post(client, route, twice, model_id=model["id"]))
+        assert (problem["code"], problem["column"]) == ("ambiguous_column", "unit price")
+    assert len(predict(client, train(client, twice), twice)["predictions"]) == len(LINES)
+    spare = file(f"{HEADER},left,note,note", *(f"{line},1,a,b" for line in LINES))
+    assert predict(client, model, spare) == predict(client, model, CLEAN)
+    assert refusal(post(client, "/error-rate", spare, model_id=model["id"]))["column"] == "left"
+
+
+def test_objects_are_measured_by_the_label_of_the_training_file(client, model):
+    objects = list(csv.DictReader(CLEAN.splitlines()))
+    replies = [post(client, "/error-rate", body, model_id=model["id"]) for body in (objects, CLEAN)]
+    assert answer(replies[0]) == answer(replies[1])
+    unnamed = train(client, rows("1.5 1 / 2.5 2 / 3 4"), task="regression")
+    problem = refusal(post(client, "/error-rate", [{"x1": 1, "id": 7}], model_id=unnamed["id"]))
+    assert (problem["code"], problem["column"]) == ("missing_column", "label")
+    sparse = train(client, rows("0 1:1 / 1 2:1"))
+    problem = refusal(post(client, "/error-rate", [{"1": 1}], model_id=sparse["id"]))
+    assert problem["code"] == "missing_labels"

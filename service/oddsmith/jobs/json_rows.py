@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from oddsmith.errors import InvalidError, quote
 from oddsmith.jobs.options import Given, body_and_source, inapplicable, merge_options
 from oddsmith.schemas.bodies import LabelledRows, Rows
-from oddsmith.schemas.options import PredictOptions, ReadOptions
+from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, ReadOptions
 from oddsmith.tables.rows import RowsTable
 from oddsmith.tables.sparse_rows import SparseRowsTable
 from oddsmith.tables.table import Known, Table
@@ -21,6 +21,7 @@ Body = TypeVar("Body", bound=BaseModel)
 
 READING_OPTIONS = frozenset(ReadOptions.model_fields)
 _CELL_RULE = "must be a finite number, text, true, false, or null for a missing value"
+_NO_LABELS = "The rows have no labels. Add `labels`, a list with one for each row"
 _ROWS_SHAPE = '{"instances": [[5.1, 3.5], [6.2, 2.9]]}'
 _LABELLED_SHAPE = '{"instances": [[5.1, 3.5], [6.2, 2.9]], "labels": [0, 1]}'
 # A table may open with a bracket too, as in `{3F25-04E0},1.5` or `[Species],[Length]`.
@@ -44,6 +45,8 @@ class JsonRequest(Generic[Options]):
 
     def table(self, known: Known | None = None) -> Table:
         if known and known.reading.format == "libsvm":
+            if self.labels is None and not isinstance(self.options, PredictOptions):
+                raise InvalidError("missing_labels", _NO_LABELS + ".")
             return SparseRowsTable(self.instances, self.labels, known)
         return RowsTable(self.instances, self.labels, known)
 
@@ -65,7 +68,7 @@ def read_json_rows(
     if reading := options.model_fields_set & READING_OPTIONS:
         raise inapplicable(min(reading), "to JSON rows, only to files")
     if body is not None:
-        _check_label_source(body, "label" in options.model_fields_set)
+        _check_label_source(body, options)
     return JsonRequest(options, rows.instances, body.labels if body else None)
 
 
@@ -109,12 +112,11 @@ def _misshapen(places: list[tuple[int | str, ...]], shape: str) -> InvalidError:
     return InvalidError("bad_json", f"{cause}. The right shape is {shape}.")
 
 
-def _check_label_source(body: LabelledRows, column_is_named: bool) -> None:
+def _check_label_source(body: LabelledRows, options: ReadOptions) -> None:
+    """Objects to measure may hold their label under its name in the training file."""
+    column_is_named = "label" in options.model_fields_set
+    by_name = isinstance(options, ErrorRateOptions) and dict in map(type, body.instances[:1])
     if body.labels is not None and column_is_named:
         raise inapplicable("label", "when `labels` is given")
-    if body.labels is None and not column_is_named:
-        raise InvalidError(
-            "missing_labels",
-            "The rows have no labels. Add `labels`, a list with one for each row, or name their "
-            "column with `label`.",
-        )
+    if body.labels is None and not (column_is_named or by_name):
+        raise InvalidError("missing_labels", f"{_NO_LABELS}, or name their column with `label`.")

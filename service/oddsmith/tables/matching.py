@@ -37,7 +37,8 @@ def match(layout: Layout, table: Table, labelled: bool, label: str | None = None
     if table.names:
         places = dict(enumerate(heading.locate(list(layout.names))))
         if layout.header or any(places[column] is not None for column in layout.inputs):
-            return _by_name(layout, heading, places, labelled, chosen)
+            _refuse_repeats(layout, table.names, heading, places, labelled and chosen is None)
+            return _by_name(layout, table, heading, places, labelled, chosen)
         message = "The model's columns have no names, so the header's were taken in their order."
         notices = (Notice(code="matched_by_position", message=message),)
     places = _by_position(layout, table, labelled, chosen)
@@ -62,8 +63,26 @@ def _matched(
     return Match(heading, numbers, words, places.get(layout.label), weight, by_position, notices)
 
 
+def _refuse_repeats(
+    layout: Layout,
+    written: Sequence[str],
+    heading: Heading,
+    places: dict[int, int | None],
+    needs_label: bool,
+) -> None:
+    """A name that the model needs may be repeated only as it was in the training file."""
+    needed = [*layout.inputs, layout.label] if needs_label else layout.inputs
+    names = {written[place] for column in needed if (place := places[column]) is not None}
+    taken = set(places.values())
+    for place, name in enumerate(written):
+        if name and name in names and name != heading.names[place] and place not in taken:
+            detail = f"The header has {quote(name)} more than once. Rename all but the right one."
+            raise InvalidError("ambiguous_column", detail, column=name)
+
+
 def _by_name(
     layout: Layout,
+    table: Table,
     heading: Heading,
     places: dict[int, int | None],
     labelled: bool,
@@ -90,7 +109,7 @@ def _by_name(
     elif labelled and places[layout.label] is None:
         spare = set(range(len(heading.names))) - set(places.values())
         was_named = layout.header and layout.reading.format != "json"
-        if was_named or len(spare) != 1:
+        if was_named or len(spare) != 1 or table.reading.format == "json":
             name = layout.names[layout.label]
             raise InvalidError(
                 "missing_column",
