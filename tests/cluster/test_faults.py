@@ -58,3 +58,17 @@ def test_a_part_that_kills_its_workers_is_blamed(machines, tmp_path):
         engine_of(cluster) as engine,
     ):
         engine.each(lambda status: os._exit(status), [1])
+
+
+@pytest.mark.parametrize(
+    ("package", "said"),
+    [("raise ImportError", "no oddsmith"), ("__version__ = '0.0'", "oddsmith 0.0,")],
+)
+def test_a_cluster_without_this_version_is_told_what_to_install(machines, tmp_path, package, said):
+    (tmp_path / "oddsmith.py").write_text(package)
+    with (
+        machines.dask_cluster(tmp_path, workers=1, PYTHONPATH=str(tmp_path)) as cluster,
+        pytest.raises(UnavailableError, match=rf"has {said}.*pip install '\.\[dask\]'"),
+        engine_of(cluster),
+    ):
+        pass

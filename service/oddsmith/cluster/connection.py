@@ -8,6 +8,7 @@ from typing import Any
 
 from distributed import Client, Future, KilledWorker, wait
 
+from oddsmith import __version__
 from oddsmith.errors import UnavailableError, WorkerError
 
 _ANSWER_SECONDS = 10
@@ -24,6 +25,7 @@ def connected(address: str) -> Iterator[Client]:
     except OSError:
         raise _unavailable("The Dask scheduler cannot be reached") from None
     try:
+        _require_our_version(client)
         yield client
     except KilledWorker:
         raise WorkerError(
@@ -56,6 +58,26 @@ def finish(client: Client, futures: Sequence[Future[Any]]) -> None:
             raise _unavailable("The Dask scheduler has stopped answering") from None
         if time.monotonic() - staffed > _SILENT_SECONDS:
             raise _unavailable(f"The Dask cluster has had no workers for {_SILENT_SECONDS} seconds")
+
+
+def _require_our_version(client: Client) -> None:
+    """Of the scheduler and of one worker. Tasks name our functions, and each runs its own copy."""
+
+    def version() -> str | None:  # Being nested, it travels whole.
+        try:
+            return str(__import__("oddsmith").__version__)
+        except ImportError:
+            return None
+
+    finish(client, [asked := client.submit(version, pure=False)])
+    for who, found in ("scheduler", client.run_on_scheduler(version)), ("worker", asked.result()):
+        if found != __version__:
+            raise UnavailableError(
+                "cluster_unavailable",
+                f"The Dask {who} has {f'oddsmith {found}' if found else 'no oddsmith'}, and this "
+                f"service has {__version__}. Install the same on the scheduler and every worker: "
+                "in oddsmith's folder, run pip install '.[dask]'.",
+            )
 
 
 def _is_lost(client: Client) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -16,11 +17,12 @@ class FolderFile(NamedFile):
 
     def raw(self) -> IO[bytes]:
         """Only if it is still the file that was checked: a link may have been put in its place."""
-        try:
+        with suppress(OSError, RuntimeError):
             if self.path.resolve() == self.path and _version(self.path.stat()) == self.version:
-                return self.path.open("rb")
-        except (OSError, RuntimeError):
-            pass
+                file = self.path.open("rb")
+                if _version(os.fstat(file.fileno())) == self.version:
+                    return file
+                file.close()
         raise unreadable()
 
 
