@@ -15,7 +15,7 @@ from oddsmith.core.threads import ordered_map
 Part_co = TypeVar("Part_co", covariant=True)
 Result = TypeVar("Result")
 
-_DENSE_BLOCK_CELLS = 1 << 19
+_DENSE_BLOCK_CELLS = 1 << 20
 _SPARSE_BLOCK_ENTRIES = 1 << 19
 
 
@@ -32,7 +32,8 @@ class Block:
     """Each row's number in the whole dataset."""
 
     def take(self, chosen: Mask) -> "Block":
-        return Block(self.x[chosen], self.y[chosen], self.weight[chosen], self.rows[chosen])
+        at = np.flatnonzero(chosen)
+        return Block(self.x[at], self.y[at], self.weight[at], self.rows[at])
 
 
 class Dataset(Protocol[Part_co]):

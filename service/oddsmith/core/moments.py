@@ -41,8 +41,10 @@ def moments(x: Matrix, weight: Floats) -> Moments:
         mean = share @ x
         if isinstance(x, np.ndarray) and weight.min() == weight.max():
             square = np.einsum("ij,ij->j", x, x) / len(x)  # It needs no temporary matrix.
-        else:
+        elif isinstance(x, np.ndarray):
             square = share @ (x * x)
+        else:
+            square = share @ type(x)((x.data * x.data, x.indices, x.indptr), x.shape)
         variance = square - mean * mean
         deviation = np.sqrt(np.maximum(variance, 0))
         # Sums of squares are quick, but they cancel far from zero, overflow and underflow.

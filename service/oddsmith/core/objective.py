@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -12,6 +12,10 @@ from oddsmith.core.arrays import Floats, Matrix, quietly
 from oddsmith.core.dataset import Block, Dataset, add_each, total
 from oddsmith.core.losses import SQUARED, Loss, probabilities
 from oddsmith.core.scaling import Scaling
+
+_CACHED_CELLS = 1 << 16
+_LEAST_RUN_ROWS = 1 << 11
+"""Outer products are summed over runs of rows, which stay in the cache unless they are wide."""
 
 
 @dataclass(frozen=True)
@@ -160,7 +164,8 @@ class Objective:
 
     def design(self, x: Floats) -> Floats:
         """Dense rows as solvers see them: (rows, width)."""
-        design = np.ones((len(x), self.shape[1]))
+        design = np.empty((len(x), self.shape[1]))
+        design[:, -1] = 1
         np.subtract(x, self.scaling.centre, out=design[:, :-1])
         design *= self.scaling.gain
         return design
@@ -171,11 +176,13 @@ class Objective:
         x = block.x
         if isinstance(x, np.ndarray):
             design = self.design(x)
+            run = max(_LEAST_RUN_ROWS, _CACHED_CELLS // design.shape[1])
 
             def dense(curvature: Floats) -> Floats:
-                root = design * np.sqrt(share * curvature)[:, None]
-                result: Floats = root.T @ root
-                return result
+                factor = np.sqrt(share * curvature)[:, None]
+                starts = range(0, max(1, len(x)), run)
+                roots = (design[at : at + run] * factor[at : at + run] for at in starts)
+                return reduce(np.add, (root.T @ root for root in roots))
 
             return dense
 
