@@ -18,7 +18,8 @@ from oddsmith.core.preconditioning import Extent
 from oddsmith.core.scaling import Scaling
 from oddsmith.core.solvers import FEW_WEIGHTS, Step
 from oddsmith.core.stopping import Ending, run
-from oddsmith.core.strategy import AT_THE_OPTIMUM, Method, Solver, plan
+from oddsmith.core.strategy import AT_THE_OPTIMUM, Method, Plan, Solver, plan, planned_as
+from oddsmith.core.trail import Trail
 from oddsmith.errors import InvalidError
 
 _HISTORY_LENGTH = 256
@@ -115,11 +116,21 @@ class Fitter:
         """A fit for each `(l2, l1)`, each from the one before, and none to full precision."""
         if method.tolerance is None:
             method = replace(method, tolerance=AT_THE_OPTIMUM)
+        fitters = [
+            replace(self, problem=replace(self.problem, l2=l2, l1=l1)) for l2, l1 in penalties
+        ]
+        is_small = self.problem.outputs * len(self.scaling.gain) <= FEW_WEIGHTS
+        is_auto = method.solver == "auto" and method.learning_rate is None
+        if is_small and is_auto and self.problem.loss.convex:
+            yield from _on_a_trail(fitters, method, progress)
+            return
         last: Fit | None = None
-        for l2, l1 in penalties:
-            fitter = replace(self, problem=replace(self.problem, l2=l2, l1=l1))
+        for fitter in fitters:
             warm = fitter.scaling.from_user(last.coefficients, last.intercepts) if last else None
             yield (last := _solve(fitter, method, progress, warm))
+
+    def objective(self) -> Objective:
+        return objective_of(self.data, self.extent, self.columns, self.scaling, self.problem)
 
     def stated_variances(self) -> Floats:
         """Of the columns that vary, as the penalty sees them; or 1 if none does."""
@@ -127,16 +138,39 @@ class Fitter:
         return np.square(np.clip(ratios, 1e-50, 1e50)) if len(ratios) else np.ones(1)
 
     def least_l1_for_no_weights(self) -> float:
-        objective = objective_of(self.data, self.extent, self.columns, self.scaling, self.problem)
         ratio = self.scaling.stated_ratio
-        slopes = objective.origin.gradient[:, :-1]
+        slopes = self.objective().origin.gradient[:, :-1]
         return float(np.abs(slopes[:, ratio > 0] / ratio[ratio > 0]).max(initial=0))
 
 
 def _solve(fitter: Fitter, method: Method, progress: Progress, warm: Floats | None = None) -> Fit:
-    problem, columns, scaling = fitter.problem, fitter.columns, fitter.scaling
-    objective = objective_of(fitter.data, fitter.extent, columns, scaling, problem)
+    objective = fitter.objective()
     planned = plan(objective, fitter.extent, method, warm)
+    return _follow(planned, objective, fitter, fitter.scaling, method, progress, warm is not None)
+
+
+def _on_a_trail(fitters: list[Fitter], method: Method, progress: Progress) -> Iterator[Fit]:
+    """All in one scaling, which a solver with a whole Hessian does not mind."""
+    weakest = min(fitters, key=lambda fitter: fitter.problem.l2)
+    scaling, shared = weakest.scaling, weakest.objective()
+    trail = Trail(shared, weakest.extent)
+    for fitter in fitters:
+        l2, l1 = fitter.problem.l2, fitter.problem.l1
+        objective = replace(shared, ridge=scaling.ridge(l2), lasso=scaling.lasso(l1))
+        planned = planned_as("newton", trail.steps(objective, (l2, l1)), method)
+        yield _follow(planned, objective, fitter, scaling, method, progress, is_warm=True)
+
+
+def _follow(
+    planned: Plan,
+    objective: Objective,
+    fitter: Fitter,
+    scaling: Scaling,
+    method: Method,
+    progress: Progress,
+    is_warm: bool,
+) -> Fit:
+    problem, columns = fitter.problem, fitter.columns
     limit = planned.max_iterations
     history, first = History(), math.inf
 
@@ -157,7 +191,7 @@ def _solve(fitter: Fitter, method: Method, progress: Progress, warm: Floats | No
     history.losses[iterations] = point.loss
     if ending == "iterations" and iterations < limit:
         ending = "stalled"
-    if problem.loss.convex and point.value > first * (1 + 1e-9) and warm is None:
+    if problem.loss.convex and point.value > first * (1 + 1e-9) and not is_warm:
         raise _blown_up(method, f"rose from {first:.4g} to {point.value:.4g}")
     coefficients, intercepts = _in_user_units(scaling, point.weights, problem)
     return Fit(

@@ -18,18 +18,27 @@ _HALVINGS = 60
 
 def proximal_newton(objective: Objective, start: Point) -> Iterator[Step]:
     """Each step heads for the exact minimum of the quadratic model plus the L1 penalty."""
-    lasso = np.broadcast_to(objective.lasso, objective.shape).ravel()
     point: Point | None = start
     while point:
-        hessian = objective.hessian(point.weights)
-        hessian += np.diag(_DAMPING * np.diag(hessian) + 1e-100)
-        weights, gradient = point.weights.ravel(), point.gradient.ravel()
-        target = _minimise_model(hessian, gradient, weights, lasso, objective.noise / 100)
-        move = target - weights
-        gap = -_first_order(gradient, weights, target, lasso) - move @ hessian @ move / 2
-        direction = move.reshape(objective.shape)
-        yield Step(point, abs(float(gap)), direction)
-        point = _backtrack(objective, point, direction, lambda trial: trial)
+        yield (step := model_step(objective, point, objective.hessian(point.weights)))
+        point = along(objective, step)
+
+
+def model_step(objective: Objective, point: Point, hessian: Floats) -> Step:
+    """The way to the minimum of the quadratic model plus the L1 penalty, and the gain there."""
+    lasso = np.broadcast_to(objective.lasso, objective.shape).ravel()
+    hessian = hessian + np.diag(_DAMPING * np.diag(hessian) + 1e-100)
+    weights, gradient = point.weights.ravel(), point.gradient.ravel()
+    target = _minimise_model(hessian, gradient, weights, lasso, objective.noise / 100)
+    move = target - weights
+    gap = -_first_order(gradient, weights, target, lasso) - move @ hessian @ move / 2
+    return Step(point, abs(float(gap)), move.reshape(objective.shape))
+
+
+def along(objective: Objective, step: Step) -> Point | None:
+    """A lower point in the step's direction, if there is one."""
+    assert step.direction is not None
+    return _backtrack(objective, step.point, step.direction, lambda trial: trial)
 
 
 def orthant_lbfgs(objective: Objective, start: Point, diagonal: Floats | None) -> Iterator[Step]:
@@ -135,13 +144,13 @@ def _minimise_model(
     hessian: Floats, gradient: Floats, start: Floats, lasso: Floats, noise: float
 ) -> Floats:
     """An active-set method: solve for the free weights, and stop those that would cross 0."""
-    weights = start
+    weights, is_solved = start, False
     for _ in range(10 * len(start)):
         smooth = gradient + hessian @ (weights - start)
         slope = steepest(weights, smooth, lasso)
-        if np.abs(slope).max() <= noise:
-            break
         entering = (weights == 0) & (lasso > 0)
+        if np.abs(slope).max() <= noise or (is_solved and not slope[entering].any()):
+            break
         free = ~entering | (slope != 0)
         while True:
             move = np.zeros(len(start))
@@ -161,5 +170,5 @@ def _minimise_model(
         ]
         if not min(changes) < 0:
             break
-        weights = trials[int(np.argmin(changes))]
+        weights, is_solved = trials[int(np.argmin(changes))], not crossing.any()
     return weights

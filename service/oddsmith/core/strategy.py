@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
@@ -79,7 +79,12 @@ def plan(objective: Objective, extent: Extent, method: Method, warm: Floats | No
         steps = _counted_from(ones, steps)
     else:
         solver, steps = _curved(objective, ones, extent, method, tolerance)
-    limit = method.max_iterations or _ENOUGH_ITERATIONS[solver]
+    return planned_as(solver, steps, replace(method, tolerance=tolerance))
+
+
+def planned_as(solver: Solver, steps: Iterator[Step], method: Method) -> Plan:
+    """The method's tolerance is settled by now."""
+    limit, tolerance = method.max_iterations or _ENOUGH_ITERATIONS[solver], method.tolerance or 0.0
     return Plan(solver, steps if tolerance else _endless(steps), tolerance, limit)
 
 
