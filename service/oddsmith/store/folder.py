@@ -7,7 +7,7 @@ import time
 from functools import lru_cache
 from pathlib import Path
 
-from oddsmith.schemas.names import ALIAS, MODEL_ID
+from oddsmith.schemas.names import ALIAS
 from oddsmith.store.files import read_short, remove_durably, replace_durably
 from oddsmith.store.folder_jobs import FolderJobs
 from oddsmith.store.ids import nanoseconds
@@ -16,9 +16,9 @@ from oddsmith.store.interface import (
     model_in_use,
     unknown_alias,
     unknown_model,
-    unready_model,
 )
 from oddsmith.store.layout import Layout, ids_in
+from oddsmith.store.lookup import look_up
 from oddsmith.store.pointers import Pointer, alias_name, file_name, read_pointer
 
 
@@ -38,18 +38,7 @@ class FolderStore:
         replace_durably(file, self.path(model_id))
 
     def find(self, name: str) -> Stored:
-        tried = None
-        # A second round is for an alias that moved on, and whose old model went, in between.
-        while (model_id := self._resolve(name)) not in (None, tried):
-            assert model_id is not None
-            if stored := self._stored(model_id):
-                return stored
-            if job := self.jobs.get(model_id):
-                raise unready_model(job)
-            if stored := self._stored(model_id):  # Its job has ended since the first look.
-                return stored
-            tried = model_id
-        raise unknown_model(name)
+        return look_up(name, self._target, self._stored, self.jobs.get)
 
     recent = recall = find
 
@@ -107,9 +96,7 @@ class FolderStore:
         except FileNotFoundError:
             return None
 
-    def _resolve(self, name: str) -> str | None:
-        if MODEL_ID.fullmatch(name):
-            return name
+    def _target(self, name: str) -> str | None:
         pointer = self._pointer(name)
         return pointer.model_id if pointer else None
 

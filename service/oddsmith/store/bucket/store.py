@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from oddsmith.errors import OddsmithError, UnreachableError
-from oddsmith.schemas.names import MODEL_ID
 from oddsmith.store.bucket.aliases import Aliases, now_after
 from oddsmith.store.bucket.copies import ModelFiles, Names, model_key
 from oddsmith.store.bucket.guards import Guards
@@ -19,8 +18,8 @@ from oddsmith.store.interface import (
     model_in_use,
     unknown_alias,
     unknown_model,
-    unready_model,
 )
+from oddsmith.store.lookup import look_up
 from oddsmith.store.pointers import Pointer
 
 _FRESH_SECONDS = 1
@@ -58,7 +57,7 @@ class BucketStore:
     def find(self, name: str) -> Stored:
         began = time.monotonic()
         try:
-            stored = self._look_up(name)
+            stored = look_up(name, self._target, self._stored, self.jobs.get)
         except OddsmithError:
             self._names.note_missing(name, began)
             raise
@@ -158,21 +157,8 @@ class BucketStore:
             look.add_done_callback(lambda _: self._looks.pop(name, None))
         return look
 
-    def _look_up(self, name: str) -> Stored:
-        tried = None
-        # A second round is for an alias that moved on, and whose old model went, in between.
-        while (model_id := self._resolve(name)) and model_id != tried:
-            if stored := self._stored(model_id):
-                return stored
-            if job := self.jobs.get(model_id):
-                raise unready_model(job)
-            if stored := self._stored(model_id):  # Its job has ended since the first look.
-                return stored
-            tried = model_id
-        raise unknown_model(name)
-
-    def _resolve(self, name: str) -> str | None:
-        return name if MODEL_ID.fullmatch(name) else self._aliases.read(name)[0].model_id
+    def _target(self, name: str) -> str | None:
+        return self._aliases.read(name)[0].model_id
 
     def _stored(self, model_id: str) -> Stored | None:
         size = self._objects.size(model_key(model_id))
