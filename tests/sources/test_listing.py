@@ -1,5 +1,6 @@
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 from pydantic import ValidationError
@@ -121,7 +122,8 @@ def test_without_credentials_no_client_is_made_that_would_look_for_some(monkeypa
     pytest.importorskip("obstore", reason="the `s3` extra is not installed")
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
-    monkeypatch.setattr("oddsmith.sources.bucket.S3Store", lambda *_, **__: pytest.fail("made"))
+    stand_in = SimpleNamespace(from_url=lambda *_, **__: pytest.fail("made"))
+    monkeypatch.setattr("oddsmith.store.bucket.client.S3Store", stand_in)
     with pytest.raises(InvalidError, match="cannot be read"):
         find_files("s3://keyless/rows.csv", ["s3://keyless"])
     assert "AWS_ACCESS_KEY_ID" in caplog.text

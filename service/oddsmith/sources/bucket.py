@@ -14,7 +14,7 @@ from obstore.store import S3Store
 
 from oddsmith.errors import InvalidError
 from oddsmith.sources.patterns import is_pattern, matches, unreadable
-from oddsmith.store.bucket.credentials import require_credentials
+from oddsmith.store.bucket.client import s3_client
 from oddsmith.tables.packing import NamedFile
 
 _log = logging.getLogger("oddsmith")
@@ -62,12 +62,7 @@ def files_in_bucket(prefix: str, steps: list[str]) -> list[NamedFile]:
 @cache
 def _store(bucket: str) -> S3Store:
     """Each process has its own credentials, from the usual AWS variables."""
-    require_credentials()
-    return S3Store(
-        bucket,
-        client_options={"allow_http": True},  # Used only if the endpoint says so.
-        retry_config={"retry_timeout": timedelta(seconds=30)},
-    )
+    return s3_client(f"s3://{bucket}", {"retry_timeout": timedelta(seconds=30)})
 
 
 class _Ranges(io.RawIOBase):

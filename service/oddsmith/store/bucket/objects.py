@@ -23,7 +23,7 @@ from obstore.store import S3Store
 
 from oddsmith.errors import UnreachableError
 from oddsmith.schemas.names import MODEL_ID
-from oddsmith.store.bucket.credentials import require_credentials
+from oddsmith.store.bucket.client import s3_client
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta, PutMode
@@ -48,7 +48,6 @@ class Objects:
     """Safe among threads. Once the bucket has failed, only one request at a time waits for it."""
 
     def __init__(self, url: str) -> None:
-        require_credentials()
         self._failure: tuple[float, str] | None = None
         self._trial = threading.Lock()
         try:
@@ -206,15 +205,9 @@ def rounds() -> Iterator[None]:
 
 
 def _client(url: str, seconds: float) -> S3Store:
-    """obstore's own retries go on for three minutes. HTTP is used only if the endpoint says so."""
-    return S3Store.from_url(
-        url,
-        client_options={"timeout": timedelta(seconds=seconds), "allow_http": True},
-        retry_config={
-            "max_retries": 3,
-            "retry_timeout": timedelta(seconds=seconds - _REQUEST_SECONDS + _RETRY_SECONDS),
-        },
-    )
+    """obstore's own retries go on for three minutes."""
+    patience = timedelta(seconds=seconds - _REQUEST_SECONDS + _RETRY_SECONDS)
+    return s3_client(url, {"max_retries": 3, "retry_timeout": patience}, timedelta(seconds=seconds))
 
 
 def _cause(error: Exception) -> str:

@@ -1,0 +1,20 @@
+"""The one place where an S3 client is made, for a store and for a source alike."""
+
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from obstore.store import S3Store
+
+from oddsmith.store.bucket.credentials import require_credentials
+
+if TYPE_CHECKING:
+    from obstore.store import ClientConfig, RetryConfig
+
+
+def s3_client(url: str, retries: "RetryConfig", timeout: timedelta | None = None) -> S3Store:
+    """Raise OSError unless credentials are named. HTTP is used only if the endpoint says so."""
+    require_credentials()
+    options: ClientConfig = {"allow_http": True}
+    if timeout is not None:
+        options["timeout"] = timeout
+    return S3Store.from_url(url, client_options=options, retry_config=retries)
