@@ -51,7 +51,8 @@ class Trail:
                 self._hessian, self._penalties = self._measured(objective, point, ridge), penalties
             step = model_step(objective, point, self._hessian + ridge)
             if age > 0 and step.gap > _SLOW * gap:
-                age = self._doubt_the_sample(age)
+                self._widen_the_sample_if_new(age)
+                age = 0
                 continue
             yield replace(step, gap=_DOUBT * (gap := step.gap))
             if following := along(objective, step):
@@ -59,7 +60,8 @@ class Trail:
                 point = self._last = following
                 age += 1
             elif age > 0 or self._sample is not self._unpenalised:
-                age = self._doubt_the_sample(age)
+                self._widen_the_sample_if_new(age)
+                age = 0
             else:
                 return
 
@@ -76,12 +78,11 @@ class Trail:
                 break
         return hessian
 
-    def _doubt_the_sample(self, age: float) -> int:
-        """If even a new Hessian was slow, the next has more rows. Gives the next one's age."""
+    def _widen_the_sample_if_new(self, age: float) -> None:
+        """If even a new Hessian was slow, the next has more rows."""
         if age <= 1:
             self._rows *= 8
             self._sample = on_a_sample(self._unpenalised, self._extent, self._rows)
-        return 0
 
     def _correct(self, old: Point, new: Point, ridge: Floats) -> None:
         step = new.weights - old.weights
