@@ -41,6 +41,9 @@ def text(lines, header=None):
     return "".join(f"{line}\n" for line in ([header] if header else []) + list(lines))
 
 
+WHOLE = text(rows(), HEADER)
+
+
 def write_parts(folder, lines, parts, header=None):
     """Give the pattern that matches them."""
     folder.mkdir(exist_ok=True)

@@ -22,6 +22,12 @@ class Server:
     store: Path
 
 
+def environment(settings):
+    """This process's variables, with these settings in place of any that it came with."""
+    inherited = {k: text for k, text in os.environ.items() if not k.startswith(_OWN_SETTINGS)}
+    return inherited | {name: str(value) for name, value in settings.items()}
+
+
 @contextmanager
 def serve(store_dir, *args, launcher=(), **env):
     """Run the service on `store_dir`, with more command-line `args` and `ODDSMITH_*` variables."""
@@ -29,10 +35,8 @@ def serve(store_dir, *args, launcher=(), **env):
     url = f"http://127.0.0.1:{port}"
     command = [*launcher, sys.executable, "-m", "oddsmith", "serve", "--host", "127.0.0.1"]
     command += ["--port", str(port), "--store", str(store_dir), *map(str, args)]
-    variables = {k: text for k, text in os.environ.items() if not k.startswith(_OWN_SETTINGS)}
-    variables |= {name: str(value) for name, value in env.items()}
     with (
-        subprocess.Popen(command, env=variables) as process,
+        subprocess.Popen(command, env=environment(env)) as process,
         httpx.Client(base_url=url, timeout=120, trust_env=False) as client,
     ):
         try:

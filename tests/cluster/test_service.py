@@ -3,11 +3,9 @@
 import pytest
 
 from tests.api.calls import ENDLESS, ok, predict, problem, train
-from tests.parts import HEADER, rows, text, write_parts
+from tests.jobs.calls import state, submit
+from tests.parts import HEADER, WHOLE, rows, text, write_parts
 from tests.server import serve, wait_until
-
-WHOLE = text(rows(), HEADER)
-ASYNC = {"Prefer": "respond-async"}
 
 
 @pytest.fixture(scope="module")
@@ -31,10 +29,10 @@ def serve_before(cluster, store, sources, **env):
 
 
 def start_endless(client, source):
-    """The address of a job that is in mid-fit."""
-    url = "/models/" + ok(client.post(f"{ENDLESS}&source={source}", headers=ASYNC), 202)["id"]
-    wait_until(lambda: (ok(client.get(url)).get("progress") or {}).get("iteration"))
-    return url
+    """The id of a job that is in mid-fit."""
+    job_id = submit(client, f"{ENDLESS}&source={source}", b"")
+    wait_until(lambda: (state(client, job_id).get("progress") or {}).get("iteration"))
+    return job_id
 
 
 def assert_as_uploaded(client, source):
@@ -59,9 +57,9 @@ def test_a_fault_on_a_worker_names_its_part_and_line(front, folder):
 
 
 def test_cancel_frees_the_cluster(front, cluster, source):
-    url = start_endless(front, source)
+    job_id = start_endless(front, source)
     assert sum(cluster.held().values()) > 0
-    assert front.delete(url).status_code == 204
+    assert front.delete(f"/models/{job_id}").status_code == 204
     wait_until(lambda: cluster.ask(lambda scheduler: len(scheduler.tasks)) == 0)
     assert not any(cluster.held().values())
     assert train(front, b"", source=source)["training"]["engine"] == "dask"
@@ -75,12 +73,12 @@ def test_a_dead_scheduler_fails_the_job_and_predictions_go_on(machines, tmp_path
         client = server.client
         model = train(client)
         expected = ok(predict(client, model["id"]))
-        url = start_endless(client, source)
+        job_id = start_endless(client, source)
         cluster.scheduler.kill()
 
         def failure():
             assert ok(predict(client, model["id"])) == expected
-            return ok(client.get(url)).get("error")
+            return state(client, job_id).get("error")
 
         error = wait_until(failure)
         assert error["code"] == "cluster_unavailable"

@@ -13,16 +13,17 @@ from oddsmith.store.bucket.credentials import require_credentials
 from tests.api.calls import ok, predict, train
 from tests.replicas.relay import Reply, hang_up, relay_to
 from tests.s3 import KEYS, S3
-from tests.server import serve
+from tests.server import environment, serve
 
 NO_EXTRA = "import sys; sys.modules['obstore'] = None; "
 
 
 def refusal(store, env, prelude=""):
     command = [sys.executable, "-c", f"{prelude}from oddsmith.cli.main import app; app()"]
-    own = {k: text for k, text in os.environ.items() if not k.startswith(("AWS_", "ODDSMITH_"))}
     command += ["serve", "--port=0", f"--store={store}"]
-    ended = subprocess.run(command, env=own | env, capture_output=True, text=True, timeout=60)
+    ended = subprocess.run(
+        command, env=environment(env), capture_output=True, text=True, timeout=60
+    )
     assert ended.returncode == 2, ended.stderr
     assert "Traceback" not in ended.stderr
     return ended.stderr

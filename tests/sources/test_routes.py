@@ -5,11 +5,9 @@ import pyarrow.parquet
 import pytest
 
 from tests.api.calls import ENDLESS, ROWS, ok, problem, temporary_files, train
-from tests.parts import HEADER, rows, sparse_rows, text, write_parts
+from tests.jobs.calls import ASYNC, state, submit
+from tests.parts import HEADER, WHOLE, rows, sparse_rows, text, write_parts
 from tests.server import serve, wait_until
-
-WHOLE = text(rows(), HEADER)
-ASYNC = {"Prefer": "respond-async"}
 
 
 @pytest.fixture(scope="module")
@@ -90,10 +88,10 @@ def test_a_body_as_well_or_a_place_outside_is_refused_at_once(reader, folder, so
 
 def test_a_recovered_job_is_checked_against_the_new_settings(tmp_path, folder, source):
     with serve(tmp_path, ODDSMITH_SOURCES=folder) as first:
-        job = ok(first.client.post(f"{ENDLESS}&source={source}", headers=ASYNC), 202)
+        job_id = submit(first.client, f"{ENDLESS}&source={source}", b"")
         first.process.kill()
     with serve(tmp_path, ODDSMITH_SOURCES=folder / "other") as second:
-        failure = wait_until(lambda: ok(second.client.get(f"/models/{job['id']}")).get("error"))
+        failure = wait_until(lambda: state(second.client, job_id).get("error"))
     assert failure["code"] == "bad_source"
 
 
