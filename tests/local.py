@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from oddsmith.jobs.json_rows import JsonRequest
+from oddsmith.handlers.json_body import JsonRequest
 from oddsmith.model.evaluate import evaluate
 from oddsmith.model.predict import predict, write_csv
+from oddsmith.readers.compression import Packed
+from oddsmith.readers.formats import open_table
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
 from oddsmith.schemas.replies import Prediction
-from oddsmith.tables.formats import open_table
-from oddsmith.tables.packing import Packed
-from oddsmith.training.recipe import train
+from oddsmith.training.pipeline import train
 
 
 @contextmanager

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from oddsmith.readers.parts import open_parts
 from oddsmith.schemas.options import TrainOptions
 from oddsmith.sources.listing import find_files
-from oddsmith.tables.parts import open_parts
-from oddsmith.training.recipe import train
+from oddsmith.training.pipeline import train
 
 HEADER = "y,a,b,city,w,shop"
 

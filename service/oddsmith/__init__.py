@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from oddsmith.client.client import Client
     from oddsmith.client.display import Model
-    from oddsmith.client.errors import ClientError, RefusedError, ServiceError, UnreachableError
+    from oddsmith.client.exceptions import ClientError, RefusedError, ServiceError, UnreachableError
 
     __version__: str
 
@@ -19,5 +19,5 @@ def __getattr__(name: str) -> object:
         return import_module("importlib.metadata").version("oddsmith")
     if name not in __all__:
         raise AttributeError(f"module 'oddsmith' has no attribute {name!r}")
-    module = {"Client": "client", "Model": "display"}.get(name, "errors")
+    module = {"Client": "client", "Model": "display"}.get(name, "exceptions")
     return getattr(import_module(f"oddsmith.client.{module}"), name)

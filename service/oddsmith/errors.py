@@ -59,13 +59,13 @@ class DiskFullError(OddsmithError):
     """There is no room to write."""
 
 
-class UnreachableError(OSError):
+class BucketError(OSError):
     """A request to the store's bucket failed. Like a disk's fault, it makes a job wait."""
 
 
 def store_fault(error: Exception) -> OddsmithError | None:
     """The error in the user's terms, if the bucket has failed or the disk is full."""
-    if not isinstance(error, UnreachableError):
+    if not isinstance(error, BucketError):
         return disk_full(error)
     return UnavailableError(
         "store_unavailable", f"The store cannot be used: {error.strerror}. Try again shortly."

@@ -6,8 +6,8 @@ import random
 import numpy as np
 import pytest
 
-from tests.acceptance.calls import post, predict, train, weights
 from tests.acceptance.dialects import as_json, as_text, draw_table, writers
+from tests.acceptance.endpoints import post, predict, train, weights
 
 SEEDS = range(int(os.environ.get("ODDSMITH_TEST_SEEDS", "6")))
 DEBRIS = [

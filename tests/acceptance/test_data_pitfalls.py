@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pytest
 
-from tests.acceptance.calls import post, predict, refusal, rows, table, train, warnings
+from tests.acceptance.endpoints import post, predict, refusal, rows, table, train, warnings
 
 NAMED = rows("y,a,b / 0,1,1 / 0,2,0 / 1,3,1 / 0,4,1 / 1,5,0 / 0,6,0 / 1,7,1 / 1,8,0")
 

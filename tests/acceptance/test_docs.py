@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from tests.acceptance.calls import ROOT, probabilities, table, train, weights
+from tests.acceptance.endpoints import ROOT, probabilities, table, train, weights
 from tests.acceptance.problems import draw
 
 # Any refusal fails the script, and each reply gets a line of its own.

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.acceptance.calls import error_rate, post, predict, refusal, table, train, weights
+from tests.acceptance.endpoints import error_rate, post, predict, refusal, table, train, weights
 from tests.acceptance.problems import draw
 
 FEATURES, LABELS = draw("binary", seed=10)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.acceptance.calls import error_rate, predict, rows, train, warnings
+from tests.acceptance.endpoints import error_rate, predict, rows, train, warnings
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
 
-from tests.acceptance.calls import error_rate, predict, probabilities, table, train
+from tests.acceptance.endpoints import error_rate, predict, probabilities, table, train
 from tests.acceptance.problems import draw
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from tests.acceptance.calls import (
+from tests.acceptance.endpoints import (
     answer,
     error_rate,
     post,

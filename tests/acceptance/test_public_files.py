@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.acceptance.calls import (
+from tests.acceptance.endpoints import (
     error_rate,
     post,
     predict,

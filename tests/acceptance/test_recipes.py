@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from typer.testing import CliRunner
 
 from oddsmith.cli.main import app
-from tests.acceptance.calls import (
+from tests.acceptance.endpoints import (
     IRIS_TEST,
     IRIS_TRAIN,
     error_rate,

@@ -6,7 +6,16 @@ import json
 
 import pytest
 
-from tests.acceptance.calls import answer, post, predict, refusal, rows, train, warnings, weights
+from tests.acceptance.endpoints import (
+    answer,
+    post,
+    predict,
+    refusal,
+    rows,
+    train,
+    warnings,
+    weights,
+)
 
 HEADER = "left,unit price,plan"
 LINES = [

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
 
-from tests.acceptance.calls import predict, table, train
+from tests.acceptance.endpoints import predict, table, train
 from tests.acceptance.problems import draw
 
 pytestmark = pytest.mark.parametrize("solver", ["auto", "gd", "lbfgs", "newton"])

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.api.calls import train
+from tests.api.samples import train
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ import pytest
 
 from oddsmith.api.app import create_app
 from oddsmith.settings import Settings
-from tests.api.calls import FILE, ok, open_request, predict, problem, train
+from tests.api.samples import FILE, ok, open_request, predict, problem, train
 from tests.server import serve, wait_until
 
 KEYS = {"ODDSMITH_API_KEYS": "first-secret, second-secret", "ODDSMITH_PREDICT_KEYS": "third-secret"}

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.api.calls import (
+from tests.api.samples import (
     FILE,
     FORM,
     ok,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.api.calls import FILE, ok, problem
+from tests.api.samples import FILE, ok, problem
 from tests.server import serve
 
 COMMITTED = Path(__file__).parents[2] / "openapi" / "openapi.json"

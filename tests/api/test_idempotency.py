@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.api.calls import FILE, ok, open_request, problem
-from tests.jobs.calls import ASYNC, BRIEF, ended, keyed, leftovers, listed, submit
+from tests.api.samples import FILE, ok, open_request, problem
+from tests.jobs.job_helpers import ASYNC, BRIEF, ended, keyed, leftovers, listed, submit
 from tests.server import wait_until
 
 

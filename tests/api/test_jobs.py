@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from tests.api.calls import (
+from tests.api.samples import (
     ENDLESS,
     FILE,
     LONG_FILE,
@@ -16,7 +16,7 @@ from tests.api.calls import (
     temporary_files,
     train,
 )
-from tests.jobs.calls import (
+from tests.jobs.job_helpers import (
     ASYNC,
     ended,
     is_alive,

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from oddsmith.logs import configure_logs
-from tests.api.calls import FILE, ok, predict, train
+from tests.api.samples import FILE, ok, predict, train
 from tests.server import serve
 
 

@@ -7,7 +7,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from oddsmith.limits import MAX_METERED_MODELS
-from tests.api.calls import ENDLESS, FILE, LONG_FILE, ok, predict, train
+from tests.api.samples import ENDLESS, FILE, LONG_FILE, ok, predict, train
 from tests.server import serve, wait_until
 
 

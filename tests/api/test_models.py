@@ -1,6 +1,6 @@
 import pytest
 
-from tests.api.calls import FILE, ok, predict, problem, temporary_files, train
+from tests.api.samples import FILE, ok, predict, problem, temporary_files, train
 from tests.server import serve
 
 

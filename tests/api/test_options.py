@@ -1,6 +1,6 @@
 import pytest
 
-from tests.api.calls import FILE, INSTANCES, ROWS, ok, problem
+from tests.api.samples import FILE, INSTANCES, ROWS, ok, problem
 
 
 def test_options_come_from_the_query_the_form_and_the_json(client):

@@ -4,7 +4,7 @@ import http.client
 import shutil
 from urllib.parse import quote
 
-from tests.api.calls import FILE, ok, predict, train
+from tests.api.samples import FILE, ok, predict, train
 from tests.server import serve
 
 

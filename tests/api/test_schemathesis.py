@@ -2,7 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.api.calls import train
+from tests.api.samples import train
 from tests.server import serve
 
 CHECKS = [

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from tests.api.calls import FILE, INSTANCES, ROWS, ok, predict, problem, temporary_files, train
+from tests.api.samples import FILE, INSTANCES, ROWS, ok, predict, problem, temporary_files, train
 
 CSV = {"Accept": "text/csv"}
 

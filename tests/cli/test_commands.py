@@ -18,7 +18,7 @@ import typer
 from pydantic import Field
 from typer.testing import CliRunner
 
-from oddsmith.cli import data
+from oddsmith.cli import data_commands as data
 from oddsmith.cli.flags import with_flags
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
 from tests.server import serve

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.api.calls import ENDLESS, ok, predict, problem, train
-from tests.jobs.calls import state, submit
+from tests.api.samples import ENDLESS, ok, predict, problem, train
+from tests.jobs.job_helpers import state, submit
 from tests.parts import HEADER, WHOLE, rows, text, write_parts
 from tests.server import serve, wait_until
 

@@ -5,9 +5,9 @@ from scipy import sparse
 from scipy.special import expit, log_softmax, softmax
 
 from oddsmith.core.dataset import Block, MemoryDataset
-from oddsmith.core.fit import Problem, fit
+from oddsmith.core.fit import FitProblem, fit
 from oddsmith.core.losses import LOGISTIC, SOFTMAX, SQUARED
-from oddsmith.core.strategy import Method
+from oddsmith.core.solvers.strategy import Method
 
 KINDS = {"binary": (LOGISTIC, 1), "softmax": (SOFTMAX, 3), "regression": (SQUARED, 1)}
 
@@ -38,7 +38,7 @@ def dataset(x, y, weight=None, size=100, is_sparse=False):
 
 def fitted(kind, x, y, *, l2=0.01, standardize=True, intercept=True, data=None, **method):
     loss, outputs = KINDS[kind]
-    problem = Problem(loss, outputs, np.full(x.shape[1], standardize), l2, intercept)
+    problem = FitProblem(loss, outputs, np.full(x.shape[1], standardize), l2, intercept)
     return fit(data or dataset(x, y), problem, Method(**method))
 
 

@@ -11,8 +11,8 @@ import httpx
 import pytest
 
 from oddsmith.limits import MAX_ATTEMPTS
-from tests.api.calls import ENDLESS, FILE, LONG_FILE, ok, open_request, predict, reply_text, train
-from tests.jobs.calls import (
+from tests.api.samples import ENDLESS, FILE, LONG_FILE, ok, open_request, predict, reply_text, train
+from tests.jobs.job_helpers import (
     ASYNC,
     ended,
     is_alive,

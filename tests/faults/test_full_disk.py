@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.api.calls import FILE, LONG_FILE, ok, predict, problem, train
-from tests.jobs.calls import ASYNC, leftovers, listed
+from tests.api.samples import FILE, LONG_FILE, ok, predict, problem, train
+from tests.jobs.job_helpers import ASYNC, leftovers, listed
 from tests.server import serve
 
 

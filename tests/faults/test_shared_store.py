@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from tests.api.calls import FILE, ok, predict, problem, train
-from tests.jobs.calls import (
+from tests.api.samples import FILE, ok, predict, problem, train
+from tests.jobs.job_helpers import (
     ASYNC,
     is_alive,
     keyed,

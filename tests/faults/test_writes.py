@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.api.calls import FILE, ok, predict, problem, train
-from tests.jobs.calls import ASYNC, ended, keyed, leftovers, listed, state
+from tests.api.samples import FILE, ok, predict, problem, train
+from tests.jobs.job_helpers import ASYNC, ended, keyed, leftovers, listed, state
 from tests.server import serve, wait_until
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

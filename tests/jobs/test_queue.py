@@ -1,12 +1,12 @@
 import asyncio
 
-from oddsmith.jobs.pool import Budget, Pool
 from oddsmith.jobs.queue import Jobs
 from oddsmith.settings import Settings
 from oddsmith.store.catalog import Catalog
 from oddsmith.store.folder import FolderStore
 from oddsmith.store.jobs import Job
-from tests.api.calls import FILE
+from oddsmith.workers.pool import Budget, Pool
+from tests.api.samples import FILE
 
 
 def test_listeners_hear_how_each_training_ends(tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.api.calls import train
+from tests.api.samples import train
 from tests.protocols.models import FILES
 
 collect_ignore = ["clients"]  # `make test-clients` runs them, in an environment of their own.

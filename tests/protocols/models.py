@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.api.calls import ok, predict
+from tests.api.samples import ok, predict
 
 _random = np.random.default_rng(7)
 X = _random.integers(1, 10, (90, 3))

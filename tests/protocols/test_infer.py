@@ -5,9 +5,18 @@ import zlib
 import numpy as np
 import pytest
 
-from tests.api.calls import ok, predict, train
-from tests.protocols.calls import HEADER, binary, error, infer, outputs, raw, tensor, texts
+from tests.api.samples import ok, predict, train
 from tests.protocols.models import COLOURS, MIXED, NUMERIC, X, expected
+from tests.protocols.tensor_requests import (
+    HEADER,
+    binary,
+    error,
+    infer,
+    outputs,
+    raw,
+    tensor,
+    texts,
+)
 
 INFER = "/v2/models/served-binary/infer"
 INTEGERS = [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]

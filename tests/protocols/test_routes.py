@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from tests.acceptance.test_docs import needs_curl, run  # noqa: F401
-from tests.api.calls import ENDLESS, FILE, LONG_FILE, ok, predict, temporary_files, train
-from tests.protocols.calls import binary, error, infer, raw, tensor
+from tests.api.samples import ENDLESS, FILE, LONG_FILE, ok, predict, temporary_files, train
 from tests.protocols.models import FILES, MIXED, X
+from tests.protocols.tensor_requests import binary, error, infer, raw, tensor
 from tests.server import serve, wait_until
 
 PAGE = Path(__file__).parents[2] / "docs" / "protocols.md"

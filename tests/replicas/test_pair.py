@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from tests.api.calls import FILE, INSTANCES, LABELS, ok, predict, problem, train
-from tests.jobs.calls import (
+from tests.api.samples import FILE, INSTANCES, LABELS, ok, predict, problem, train
+from tests.jobs.job_helpers import (
     ended,
     is_alive,
     keyed,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from oddsmith.errors import NotFoundError, UnreachableError
+from oddsmith.errors import BucketError, NotFoundError
 from oddsmith.settings import Settings
 from oddsmith.store.ids import new_model_id
 from oddsmith.store.jobs import Job
@@ -54,7 +54,7 @@ def test_a_passing_fault_is_tried_again(bucket, store, relay, model_id, fault, t
 def test_a_lasting_fault_is_given_up_and_not_taken_for_an_absence(store, relay, model_id):
     asked = []
     relay.rule = lambda request: asked.append(request) or Reply(500)
-    with pytest.raises(UnreachableError, match="500"):
+    with pytest.raises(BucketError, match="500"):
         store.find(model_id)
     assert 1 < len(asked) <= 4
 
@@ -90,7 +90,7 @@ def test_a_download_that_is_cut_short_leaves_no_copy(store, relay, model_id):
         return reply._replace(body=b"" if "Range" in request.headers else reply.body[:3])
 
     faithful, relay.rule = relay.rule, cut
-    with pytest.raises(UnreachableError):
+    with pytest.raises(BucketError):
         store.path(model_id)
     relay.rule = faithful
     assert store.path(model_id).read_text() == "weights"

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from oddsmith.settings import Settings
 from oddsmith.store.bucket.credentials import require_credentials
-from tests.api.calls import ok, predict, train
+from tests.api.samples import ok, predict, train
 from tests.replicas.relay import Reply, hang_up, relay_to
 from tests.s3 import KEYS, S3
 from tests.server import environment, serve

@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 
-from tests.acceptance.calls import train
+from tests.acceptance.endpoints import train
 
 ODD_NAMES = ["<script>alert(1)</script>", "价格 $x^2$ & $\\frac"]
 ODD_CLASSES = ["<img src=x onerror=alert(1)>", "是 $a$"]

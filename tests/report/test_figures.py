@@ -13,7 +13,7 @@ from oddsmith.model.codec import read_model, write_model
 from oddsmith.model.figures import MOST_ROWS
 from oddsmith.report.effects import panels
 from oddsmith.report.evidence import of_model
-from tests.acceptance.calls import table
+from tests.acceptance.endpoints import table
 from tests.local import trained
 
 

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.acceptance.calls import IRIS_TEST, IRIS_TRAIN, ROOT, answer, rows, table, train
+from tests.acceptance.endpoints import IRIS_TEST, IRIS_TRAIN, ROOT, answer, rows, table, train
 from tests.report.pages import ODD_CLASSES, ODD_NAMES, odd_file, page, report
 
 CHURN = ROOT / "examples" / "churn.csv"
@@ -152,11 +152,11 @@ def test_an_imported_copy_keeps_its_figures(client):
 def test_matplotlib_loads_only_to_draw_and_needs_no_home(tmp_path):
     code = f"""
 import pathlib, sys
-import oddsmith.api.app, oddsmith.jobs.tasks
+import oddsmith.api.app, oddsmith.handlers.dispatch
 from tests.local import trained
 model = trained("0 1 / 1 2 / 0 3 / 1 4")
 assert "matplotlib" not in sys.modules
-assert b"<svg" in oddsmith.jobs.tasks.model_report(model, pathlib.Path({str(tmp_path)!r}))
+assert b"<svg" in oddsmith.handlers.dispatch.model_report(model, pathlib.Path({str(tmp_path)!r}))
 """
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=ROOT, env={"HOME": "/dev/null"}, capture_output=True

@@ -123,7 +123,7 @@ def test_without_credentials_no_client_is_made_that_would_look_for_some(monkeypa
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
     stand_in = SimpleNamespace(from_url=lambda *_, **__: pytest.fail("made"))
-    monkeypatch.setattr("oddsmith.store.bucket.client.S3Store", stand_in)
+    monkeypatch.setattr("oddsmith.store.bucket.s3_client.S3Store", stand_in)
     with pytest.raises(InvalidError, match="cannot be read"):
         find_files("s3://keyless/rows.csv", ["s3://keyless"])
     assert "AWS_ACCESS_KEY_ID" in caplog.text

@@ -4,8 +4,8 @@ import pyarrow.csv
 import pyarrow.parquet
 import pytest
 
-from tests.api.calls import ENDLESS, ROWS, ok, problem, temporary_files, train
-from tests.jobs.calls import ASYNC, state, submit
+from tests.api.samples import ENDLESS, ROWS, ok, problem, temporary_files, train
+from tests.jobs.job_helpers import ASYNC, state, submit
 from tests.parts import HEADER, WHOLE, rows, sparse_rows, text, write_parts
 from tests.server import serve, wait_until
 

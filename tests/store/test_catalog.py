@@ -6,7 +6,7 @@ from oddsmith.errors import ConflictError
 from oddsmith.store.catalog import Catalog
 from oddsmith.store.folder import FolderStore
 from oddsmith.store.ids import new_model_id
-from tests.api.calls import train
+from tests.api.samples import train
 
 
 def test_the_cache_drops_the_model_unused_for_longest(server, client):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from oddsmith.columns.table_schema import Records
 from oddsmith.core.dataset import MemoryDataset
 from oddsmith.errors import InvalidError
 from oddsmith.schemas.options import TrainOptions
-from oddsmith.tables.sheet import Records
 from oddsmith.training import split, tallies
 from tests.local import trained
 

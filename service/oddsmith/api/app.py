@@ -10,10 +10,20 @@ from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 
 from oddsmith import __version__
-from oddsmith.api import aliases, health, kserve, metrics, models, report, scoring, training, v2
-from oddsmith.api.access import with_access
-from oddsmith.api.gate import Gate
+from oddsmith.api.middleware import prometheus
+from oddsmith.api.middleware.access import with_access
+from oddsmith.api.middleware.gate import Gate
 from oddsmith.api.problems import answer_with_problems
+from oddsmith.api.routes import (
+    alias_routes,
+    health,
+    kserve,
+    model_routes,
+    report_route,
+    scoring_routes,
+    train_route,
+    v2,
+)
 from oddsmith.api.service import running
 from oddsmith.settings import Settings
 
@@ -30,7 +40,7 @@ def create_app(settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
-        counts = metrics.Metrics()
+        counts = prometheus.ServiceMetrics()
         async with running(settings) as service:
             service.jobs.on_finished.append(counts.trained)
             yield {"service": service, "metrics": counts}
@@ -48,8 +58,8 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lifespan,
     )
     # Routes are tried in order, so /predict comes first, before the documentation's too.
-    modules = (scoring, training, models, report, aliases, health, metrics, v2, kserve)
-    routes = [route for module in modules for route in module.router.routes]
+    ours = scoring_routes, train_route, model_routes, report_route, alias_routes, health, prometheus
+    routes = [route for module in (*ours, v2, kserve) for route in module.router.routes]
     app.router.routes[:0] = routes
     for route in routes:
         if isinstance(route, APIRoute):

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from oddsmith.api.service import SMALL_FILE_BYTES
-from oddsmith.jobs.messages import Predicted
+from oddsmith.workers.messages import Predicted
 
 JSON = "application/json"
 

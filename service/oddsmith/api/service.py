@@ -13,15 +13,15 @@ from starlette.requests import ClientDisconnect
 
 from oddsmith.api.problems import NotReadyError
 from oddsmith.core.threads import use_threads
-from oddsmith.jobs.memory import usable_memory
-from oddsmith.jobs.messages import Result, Task
-from oddsmith.jobs.pool import Budget, Lane, Pool
 from oddsmith.jobs.queue import Jobs
 from oddsmith.jobs.trainer import StoppedError, unless
 from oddsmith.settings import Settings
 from oddsmith.store.catalog import Catalog
 from oddsmith.store.interface import Store
 from oddsmith.store.opening import open_store
+from oddsmith.workers.memory import usable_memory
+from oddsmith.workers.messages import Result, Task
+from oddsmith.workers.pool import Budget, Lane, Pool
 
 SMALL_FILE_BYTES = 1 << 20
 """A file this small is written, read or removed in less time than a thread takes to wake."""

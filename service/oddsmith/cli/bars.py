@@ -39,7 +39,7 @@ class Bar:
         self._display.update(self._task, description=text)
 
 
-class Upload(io.RawIOBase):
+class UploadBar(io.RawIOBase):
     """A file that shows how much of it has been read."""
 
     def __init__(self, file: IO[bytes], bar: Bar) -> None:
@@ -90,7 +90,7 @@ def uploading(name: str | None, *, wanted: bool = True) -> Iterator[Sending]:
         bar, file = Bar(display), None
         if name is not None:
             opened = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
-            file = Upload(opened, bar)
+            file = UploadBar(opened, bar)
         stack.callback(display.stop)  # First, or a Ctrl-C as it starts leaves the cursor hidden.
         display.start()
         yield Sending(file, bar.show)

@@ -12,18 +12,18 @@ from oddsmith.cli.serve import serve
 
 # name: (module, function, help)
 _CLIENT_COMMANDS = {
-    "train": ("data", "train", "Fit a model to a file. Ctrl-C cancels the job."),
-    "predict": ("data", "predict", "Write a model's predictions for a file, as CSV."),
-    "error-rate": ("data", "error_rate", "Measure a model on a labelled file."),
-    "report": ("data", "report", "Write an HTML page about a model."),
-    "models": ("models", "models", "List the models and jobs, newest first."),
-    "show": ("models", "show", "Describe a model, or the state of its job."),
-    "delete": ("models", "delete", "Delete a model, or cancel its job."),
-    "download": ("models", "download", "Write a model's .npz file."),
-    "import": ("models", "import_model", "Store a downloaded model under a new id."),
-    "aliases": ("models", "aliases", "List the aliases."),
-    "alias": ("models", "alias", "Point an alias at a model."),
-    "unalias": ("models", "unalias", "Delete an alias. Its model stays."),
+    "train": ("data_commands", "train", "Fit a model to a file. Ctrl-C cancels the job."),
+    "predict": ("data_commands", "predict", "Write a model's predictions for a file, as CSV."),
+    "error-rate": ("data_commands", "error_rate", "Measure a model on a labelled file."),
+    "report": ("data_commands", "report", "Write an HTML page about a model."),
+    "models": ("model_commands", "models", "List the models and jobs, newest first."),
+    "show": ("model_commands", "show", "Describe a model, or the state of its job."),
+    "delete": ("model_commands", "delete", "Delete a model, or cancel its job."),
+    "download": ("model_commands", "download", "Write a model's .npz file."),
+    "import": ("model_commands", "import_model", "Store a downloaded model under a new id."),
+    "aliases": ("model_commands", "aliases", "List the aliases."),
+    "alias": ("model_commands", "alias", "Point an alias at a model."),
+    "unalias": ("model_commands", "unalias", "Delete an alias. Its model stays."),
 }
 
 

@@ -14,7 +14,7 @@ from oddsmith.cli.terminal import print_tables, standard_output, tell, warn
 from oddsmith.client.client import Client
 from oddsmith.client.connection import new_http
 from oddsmith.client.display import Section
-from oddsmith.client.errors import ClientError
+from oddsmith.client.exceptions import ClientError
 from oddsmith.schemas.replies import Notice
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A model's id, or an alias.")]

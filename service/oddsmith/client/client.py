@@ -11,18 +11,18 @@ import httpx
 import orjson
 from pydantic import BaseModel
 
-from oddsmith.client.bodies import of_bytes, of_file
 from oddsmith.client.connection import Connection, new_http
-from oddsmith.client.data import Data, Labels, body_of, require_labels
+from oddsmith.client.data_kinds import Data, Labels, body_of, require_labels
 from oddsmith.client.display import Model
 from oddsmith.client.downloads import BinaryFile, expect, require_apart, save
-from oddsmith.client.errors import RefusedError
-from oddsmith.client.names import AnyModel, name_of
-from oddsmith.client.options import Option, checked, query_of
+from oddsmith.client.exceptions import RefusedError
+from oddsmith.client.file_bodies import of_bytes, of_file
+from oddsmith.client.following import run_job
+from oddsmith.client.keywords import Option, checked, query_of
+from oddsmith.client.parsing import fields_of, parse, parse_state, probe, unexpected
+from oddsmith.client.predicting import CSV, Scoring, csv_warnings
 from oddsmith.client.protocols import Protocols
-from oddsmith.client.replies import fields_of, parse, parse_state, probe, unexpected
-from oddsmith.client.scoring import CSV, Scoring, csv_warnings
-from oddsmith.client.training import run_job
+from oddsmith.client.url_parts import AnyModel, name_of
 from oddsmith.schemas.bodies import (
     Alias,
     AliasList,

@@ -9,14 +9,14 @@ from typing import Any
 
 import httpx
 
-from oddsmith.client.bodies import Body
-from oddsmith.client.errors import (
+from oddsmith.client.exceptions import (
     ClientError,
     RefusedError,
     ServiceError,
     UnreachableError,
     error_of,
 )
+from oddsmith.client.file_bodies import Body
 from oddsmith.schemas.replies import Problem
 from oddsmith.schemas.tensors import ProtocolError
 

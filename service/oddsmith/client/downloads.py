@@ -9,9 +9,9 @@ from typing import IO, Any
 
 import httpx
 
-from oddsmith.client.bodies import scratch_file
-from oddsmith.client.errors import RefusedError
-from oddsmith.client.replies import unexpected
+from oddsmith.client.exceptions import RefusedError
+from oddsmith.client.file_bodies import scratch_file
+from oddsmith.client.parsing import unexpected
 
 BinaryFile = str | os.PathLike[str] | IO[bytes]
 

@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from oddsmith.client.bodies import Body, of_file, scratch_file
-from oddsmith.client.rows import has_fields
+from oddsmith.client.file_bodies import Body, of_file, scratch_file
+from oddsmith.client.row_bodies import has_fields
 
 _GROUP_CELLS = 1 << 23
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
-from oddsmith.client.errors import RefusedError
+from oddsmith.client.exceptions import RefusedError
 from oddsmith.errors import count
 
 

@@ -11,7 +11,7 @@ import cloudpickle
 from distributed import Client, Future
 
 from oddsmith.cluster import tasks
-from oddsmith.cluster.connection import connected, finish
+from oddsmith.cluster.scheduler import connected, finish
 from oddsmith.core.dataset import Dataset, Scattered, collect
 
 Part = TypeVar("Part")

@@ -9,24 +9,24 @@ from itertools import islice
 import numpy as np
 
 from oddsmith.core.arrays import Floats, Mask
-from oddsmith.core.curvature import Curvature
 from oddsmith.core.dataset import Block, Dataset
 from oddsmith.core.losses import SQUARED, Loss
 from oddsmith.core.moments import Moments, moments
 from oddsmith.core.objective import Objective
-from oddsmith.core.preconditioning import Extent
 from oddsmith.core.scaling import Scaling
-from oddsmith.core.solvers import FEW_WEIGHTS, Step
-from oddsmith.core.stopping import Ending, run
-from oddsmith.core.strategy import AT_THE_OPTIMUM, Method, Plan, Solver, plan, planned_as
-from oddsmith.core.trail import Trail
+from oddsmith.core.solvers.curvature import Curvature
+from oddsmith.core.solvers.path import RegularisationPath
+from oddsmith.core.solvers.preconditioning import Extent
+from oddsmith.core.solvers.smooth import FEW_WEIGHTS, Step
+from oddsmith.core.solvers.stopping import Ending, run
+from oddsmith.core.solvers.strategy import AT_THE_OPTIMUM, Method, Plan, Solver, plan, planned_as
 from oddsmith.errors import InvalidError
 
 _HISTORY_LENGTH = 256
 
 
 @dataclass(frozen=True)
-class Problem:
+class FitProblem:
     """What to minimise."""
 
     loss: Loss
@@ -82,7 +82,7 @@ Progress = Callable[[int, float], None]
 
 def fit(
     data: Dataset[Block],
-    problem: Problem,
+    problem: FitProblem,
     method: Method,
     progress: Progress = lambda iteration, loss: None,
 ) -> Fit:
@@ -95,12 +95,12 @@ class Fitter:
     """A problem, with what is known of its data whatever the penalty."""
 
     data: Dataset[Block]
-    problem: Problem
+    problem: FitProblem
     extent: Extent
     columns: Moments
 
     @classmethod
-    def of(cls, data: Dataset[Block], problem: Problem) -> "Fitter":
+    def of(cls, data: Dataset[Block], problem: FitProblem) -> "Fitter":
         extent = Extent.of(data, 1 if problem.loss is SQUARED else max(2, problem.outputs))
         columns = data.reduce(lambda block: moments(block.x, block.weight), Moments.merge)
         return cls(data, problem, extent, columns)
@@ -119,10 +119,10 @@ class Fitter:
         fitters = [
             replace(self, problem=replace(self.problem, l2=l2, l1=l1)) for l2, l1 in penalties
         ]
-        is_small = self.problem.outputs * len(self.scaling.gain) <= FEW_WEIGHTS
+        is_small = self.problem.outputs * len(self.scaling.inverse_scale) <= FEW_WEIGHTS
         is_auto = method.solver == "auto" and method.learning_rate is None
         if is_small and is_auto and self.problem.loss.convex:
-            yield from _on_a_trail(fitters, method, progress)
+            yield from _along_a_path(fitters, method, progress)
             return
         last: Fit | None = None
         for fitter in fitters:
@@ -149,15 +149,15 @@ def _solve(fitter: Fitter, method: Method, progress: Progress, warm: Floats | No
     return _follow(planned, objective, fitter, fitter.scaling, method, progress, warm is not None)
 
 
-def _on_a_trail(fitters: list[Fitter], method: Method, progress: Progress) -> Iterator[Fit]:
+def _along_a_path(fitters: list[Fitter], method: Method, progress: Progress) -> Iterator[Fit]:
     """All in one scaling, which a solver with a whole Hessian does not mind."""
     weakest = min(fitters, key=lambda fitter: fitter.problem.l2)
     scaling, shared = weakest.scaling, weakest.objective()
-    trail = Trail(shared, weakest.extent)
+    path = RegularisationPath(shared, weakest.extent)
     for fitter in fitters:
         l2, l1 = fitter.problem.l2, fitter.problem.l1
         objective = replace(shared, ridge=scaling.ridge(l2), lasso=scaling.lasso(l1))
-        planned = planned_as("newton", trail.steps(objective, (l2, l1)), method)
+        planned = planned_as("newton", path.steps(objective, (l2, l1)), method)
         yield _follow(planned, objective, fitter, scaling, method, progress, is_warm=True)
 
 
@@ -210,10 +210,10 @@ def _follow(
 
 
 def objective_of(
-    data: Dataset[Block], extent: Extent, columns: Moments, scaling: Scaling, problem: Problem
+    data: Dataset[Block], extent: Extent, columns: Moments, scaling: Scaling, problem: FitProblem
 ) -> Objective:
     """Centring in the algebra cancels digits, so columns far from zero are centred in a copy."""
-    far = np.abs(scaling.centre) * scaling.gain[:-1] > (10 if extent.sparse else 1e3)
+    far = np.abs(scaling.centre) * scaling.inverse_scale[:-1] > (10 if extent.sparse else 1e3)
     if far.any():
         shift = np.where(far, scaling.centre, 0)
         data = data.map(lambda block: _shifted(block, shift))
@@ -254,7 +254,7 @@ def _blown_up(method: Method, symptom: str) -> InvalidError:
     )
 
 
-def _in_user_units(scaling: Scaling, weights: Floats, problem: Problem) -> tuple[Floats, Floats]:
+def _in_user_units(scaling: Scaling, weights: Floats, problem: FitProblem) -> tuple[Floats, Floats]:
     with np.errstate(all="ignore"):
         coefficients, intercepts = scaling.to_user(weights)
     if not (np.isfinite(coefficients).all() and np.isfinite(intercepts).all()):
@@ -266,7 +266,7 @@ def _in_user_units(scaling: Scaling, weights: Floats, problem: Problem) -> tuple
     return coefficients + 0.0, intercepts + 0.0  # Adding 0 turns -0 into 0.
 
 
-def _redundant(objective: Objective, problem: Problem) -> Mask:
+def _redundant(objective: Objective, problem: FitProblem) -> Mask:
     width = objective.shape[1]
     if problem.is_penalised or width > FEW_WEIGHTS:
         return np.zeros(width - 1, bool)

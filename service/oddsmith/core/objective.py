@@ -45,11 +45,11 @@ class Objective:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.outputs, len(self.scaling.gain)
+        return self.outputs, len(self.scaling.inverse_scale)
 
     @property
     def size(self) -> int:
-        return self.outputs * len(self.scaling.gain)
+        return self.outputs * len(self.scaling.inverse_scale)
 
     @cached_property
     def has_l1(self) -> bool:
@@ -76,10 +76,14 @@ class Objective:
 
     def in_float32(self) -> "Objective":
         """The same objective on a scaled copy of dense data, whose passes take half the time."""
-        centre, gain = self.scaling.centre, self.scaling.gain
+        centre, inverse_scale = self.scaling.centre, self.scaling.inverse_scale
         # Raw values fit in a float32, and centre well there, unless they are vast or tiny.
-        is_tame = bool(((gain == 0) | ((gain > 1e-15) & (gain < 1e15))).all())
-        is_tame &= bool((np.abs(centre) * np.where(gain[:-1] > 0, gain[:-1], 1e-15) < 4).all())
+        is_tame = bool(
+            ((inverse_scale == 0) | ((inverse_scale > 1e-15) & (inverse_scale < 1e15))).all()
+        )
+        is_tame &= bool(
+            (np.abs(centre) * np.where(inverse_scale[:-1] > 0, inverse_scale[:-1], 1e-15) < 4).all()
+        )
 
         def rounded(block: Block) -> Block:
             x = block.x if is_tame else self.design(np.asarray(block.x))[:, :-1]
@@ -87,7 +91,9 @@ class Objective:
 
         scaling = self.scaling
         if not is_tame:
-            scaling = replace(scaling, centre=np.zeros_like(centre), gain=(gain > 0) * 1.0)
+            scaling = replace(
+                scaling, centre=np.zeros_like(centre), inverse_scale=(inverse_scale > 0) * 1.0
+            )
         return replace(self, data=self.data.map(rounded), scaling=scaling, rounding=1e-6)
 
     def on(self, data: Dataset[Block]) -> "Objective":
@@ -115,7 +121,7 @@ class Objective:
             margin = self.margins(weights)
             loss, raw, pull = self.data.reduce(sums, add_each)
             centred = np.column_stack([raw - np.outer(pull, self.scaling.centre), pull])
-            gradient = centred * self.scaling.gain + self.ridge * weights
+            gradient = centred * self.scaling.inverse_scale + self.ridge * weights
             return Point(weights, loss + self.penalty(weights), loss, gradient)
 
     def penalty(self, weights: Floats) -> float:
@@ -167,7 +173,7 @@ class Objective:
         design = np.empty((len(x), self.shape[1]))
         design[:, -1] = 1
         np.subtract(x, self.scaling.centre, out=design[:, :-1])
-        design *= self.scaling.gain
+        design *= self.scaling.inverse_scale
         return design
 
     def _gram(self, block: Block) -> Callable[[Floats], Floats]:
@@ -186,16 +192,16 @@ class Objective:
 
             return dense
 
-        gain = self.scaling.gain
-        scaled = x.multiply(gain[:-1]).tocsr()
-        centre = np.append(self.scaling.centre * gain[:-1], 0)
+        inverse_scale = self.scaling.inverse_scale
+        scaled = x.multiply(inverse_scale[:-1]).tocsr()
+        centre = np.append(self.scaling.centre * inverse_scale[:-1], 0)
 
         def sparse(curvature: Floats) -> Floats:
             row = share * curvature
-            edge = np.append(row @ scaled, row.sum() * gain[-1])
-            result = np.empty((len(gain), len(gain)))
+            edge = np.append(row @ scaled, row.sum() * inverse_scale[-1])
+            result = np.empty((len(inverse_scale), len(inverse_scale)))
             result[:-1, :-1] = (scaled.T @ scaled.multiply(row[:, None])).toarray()
-            result[-1] = result[:, -1] = edge * gain[-1]
+            result[-1] = result[:, -1] = edge * inverse_scale[-1]
             result -= np.outer(edge, centre) + np.outer(centre, edge - row.sum() * centre)
             return result
 

@@ -20,7 +20,7 @@ class Scaling:
 
     centre: Floats
     """(features,)"""
-    gain: Floats
+    inverse_scale: Floats
     """(features + 1,)"""
     stated_centre: Floats
     stated_unit: Floats
@@ -33,18 +33,20 @@ class Scaling:
         spread = np.hypot(np.where(columns.constant, 0, columns.deviation), columns.mean - centre)
         # With the penalty's share in the scale, every weight starts with a like curvature.
         scale = np.hypot(spread / unit, 2 * np.sqrt(l2))
-        gain = np.divide(1 / unit, scale, out=np.zeros_like(scale), where=spread > 1e-300)
+        inverse_scale = np.divide(1 / unit, scale, out=np.zeros_like(scale), where=spread > 1e-300)
         stated_centre = np.where(standardized, centre, 0.0)
-        return cls(centre, np.append(gain, float(intercept)), stated_centre, unit)
+        return cls(centre, np.append(inverse_scale, float(intercept)), stated_centre, unit)
 
     @property
     def stated_ratio(self) -> Floats:
         """A stated weight over ours, for each feature."""
-        return self.gain[:-1] * self.stated_unit
+        return self.inverse_scale[:-1] * self.stated_unit
 
     def ridge(self, l2: float) -> Floats:
         """The penalty's curvature on our weights. It pins those that are out of the fit at 0."""
-        return np.where(self.gain > 0, np.append(np.square(np.sqrt(l2) * self.stated_ratio), 0), 1)
+        return np.where(
+            self.inverse_scale > 0, np.append(np.square(np.sqrt(l2) * self.stated_ratio), 0), 1
+        )
 
     def lasso(self, l1: float) -> Floats:
         """The L1 penalty on our weights."""
@@ -52,23 +54,25 @@ class Scaling:
 
     def from_user(self, coefficients: Floats, intercepts: Floats) -> Floats:
         weights = np.column_stack([coefficients, intercepts + coefficients @ self.centre])
-        return np.divide(weights, self.gain, out=np.zeros_like(weights), where=self.gain > 0)
+        return np.divide(
+            weights, self.inverse_scale, out=np.zeros_like(weights), where=self.inverse_scale > 0
+        )
 
     def to_user(self, weights: Floats) -> tuple[Floats, Floats]:
         """The coefficients (outputs, features) and intercepts (outputs,) on the raw columns."""
-        scaled = weights * self.gain
+        scaled = weights * self.inverse_scale
         return scaled[:, :-1], scaled[:, -1] - scaled[:, :-1] @ self.centre
 
     def from_stated(self, stated: Floats) -> Floats:
         """Our weights for the same scores as weights on the stated columns."""
-        active = self.gain[:-1] > 0
+        active = self.inverse_scale[:-1] > 0
         slopes = stated[:, :-1] * active
-        intercepts = (stated[:, -1] + slopes @ self._stated_mean) * self.gain[-1]
+        intercepts = (stated[:, -1] + slopes @ self._stated_mean) * self.inverse_scale[-1]
         return np.column_stack([slopes / np.where(active, self.stated_ratio, 1), intercepts])
 
     def stated_gradient(self, gradient: Floats) -> Floats:
         """The gradient by the stated weights, from the gradient by ours."""
-        slopes = gradient[:, :-1] / np.where(self.gain[:-1] > 0, self.stated_ratio, 1)
+        slopes = gradient[:, :-1] / np.where(self.inverse_scale[:-1] > 0, self.stated_ratio, 1)
         return np.column_stack([slopes + gradient[:, -1:] * self._stated_mean, gradient[:, -1]])
 
     @property

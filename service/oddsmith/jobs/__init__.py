@@ -1,1 +1,1 @@
-"""What a request asks for, and the worker processes that do the heavy part."""
+"""The queue of trainings, and their recovery after a crash."""

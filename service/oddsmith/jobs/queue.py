@@ -12,15 +12,15 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from oddsmith.errors import BusyError, ConflictError, NotFoundError, OddsmithError
-from oddsmith.jobs.messages import Built, Submission, Train
-from oddsmith.jobs.pool import Pool
-from oddsmith.jobs.trainer import Listener, StoppedError, Training, point_alias, publish
+from oddsmith.jobs.trainer import Listener, StoppedError, TrainingRun, point_alias, publish
 from oddsmith.limits import KEY_SECONDS
 from oddsmith.settings import Settings
 from oddsmith.store.catalog import Catalog
 from oddsmith.store.ids import new_model_id
 from oddsmith.store.interface import Store
 from oddsmith.store.jobs import Claim, Failure, Job, Receipt
+from oddsmith.workers.messages import Built, Submission, Train
+from oddsmith.workers.pool import Pool
 
 _FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 30
@@ -71,7 +71,7 @@ class Jobs:
 
     async def train(self, claim: Claim, task: Train, stop: Awaitable[object]) -> bytes:
         """Train with no record, and give the model's description. `stop` ends the fit."""
-        training = Training(claim)
+        training = TrainingRun(claim)
         with training.announced(self.on_finished):
             built = await training.fit(self._pool, task, stop)
             return await asyncio.to_thread(publish, self._store, claim.id, task.output, built)
@@ -162,7 +162,7 @@ class Jobs:
             del self._runs[job.id]
 
     async def _attempt(self, claim: Claim, job: Job, deleted: asyncio.Event) -> bytes | None:
-        training = Training(claim)
+        training = TrainingRun(claim)
         try:
             built = await asyncio.to_thread(self._published, job.id)
             with training.announced([] if built else self.on_finished):
@@ -174,7 +174,7 @@ class Jobs:
             await asyncio.to_thread(self._store.jobs.fail, job.id, Failure.of(error))
             return None
 
-    async def _build(self, training: Training, job: Job, deleted: asyncio.Event) -> Built:
+    async def _build(self, training: TrainingRun, job: Job, deleted: asyncio.Event) -> Built:
         settings = self._settings
         limits = settings.max_upload_bytes, settings.max_json_bytes, settings.sources
         upload = await asyncio.to_thread(self._store.jobs.upload, job.id)

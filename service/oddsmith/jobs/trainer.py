@@ -10,13 +10,13 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from oddsmith.errors import OddsmithError, quote
-from oddsmith.jobs.messages import Built, Result, Train
-from oddsmith.jobs.pool import Lane, Pool
 from oddsmith.schemas.bodies import Progress
 from oddsmith.schemas.replies import ModelInfo, Notice
 from oddsmith.store.ids import nanoseconds
 from oddsmith.store.interface import Store
 from oddsmith.store.jobs import Claim
+from oddsmith.workers.messages import Built, Result, Train
+from oddsmith.workers.pool import Lane, Pool
 
 Listener = Callable[[str, float], None]
 """Told `ready`, `failed` or `cancelled`, and the seconds since a worker took the training up."""
@@ -27,7 +27,7 @@ class StoppedError(Exception):
 
 
 @dataclass
-class Training:
+class TrainingRun:
     claim: Claim
     began: float | None = None
 

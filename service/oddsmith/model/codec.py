@@ -15,14 +15,14 @@ from pydantic import ValidationError
 
 from oddsmith.core.arrays import Floats
 from oddsmith.errors import InvalidError
+from oddsmith.features.encoder import Encoder, NumberColumns
+from oddsmith.features.polynomial import Polynomial
 from oddsmith.limits import MAX_METADATA_BYTES, MAX_MODEL_BYTES
 from oddsmith.model.figures import MOST_ROWS, Figures
 from oddsmith.model.metadata import Metadata, StoredEncoder
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
+from oddsmith.readers.sparse import UsedColumns
 from oddsmith.schemas.replies import ModelInfo, ModelSummary
-from oddsmith.tables.encoder import Encoder, NumberColumns
-from oddsmith.tables.polynomial import Polynomial
-from oddsmith.tables.sparse import UsedColumns
 
 FORMAT_VERSION = 1
 
@@ -40,7 +40,7 @@ _DAMAGE = (
 )
 
 
-def write_model(model: Model, file: BinaryIO) -> None:
+def write_model(model: FittedModel, file: BinaryIO) -> None:
     encoder = model.encoder
     metadata = model.record.model_dump(mode="json", exclude=_DERIVED)
     metadata["encoder"] = StoredEncoder.of(encoder).model_dump(mode="json")
@@ -73,7 +73,7 @@ def read_summary(path: Path) -> ModelSummary:
         return ModelSummary.model_validate_json(_metadata(archive))
 
 
-def read_model(path: Path) -> Model:
+def read_model(path: Path) -> FittedModel:
     """Nothing in the file is trusted."""
     with _opened(path) as archive:
         metadata = Metadata.model_validate_json(_metadata(archive))
@@ -88,7 +88,7 @@ def read_model(path: Path) -> Model:
             everything, coefficients = coefficients, coefficients.take(encoder.used.places, axis=1)
             if np.count_nonzero(coefficients) < np.count_nonzero(everything):
                 raise ValueError("`coefficients` must be 0 outside `used_columns`")
-        return Model(
+        return FittedModel(
             ModelInfo(**fields),
             encoder,
             coefficients,

@@ -7,28 +7,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oddsmith.columns.levels import MISSING, Levels
+from oddsmith.columns.matching import match
+from oddsmith.columns.targets import targets, weights
 from oddsmith.core.arrays import Floats, Ints, Matrix
 from oddsmith.core.metrics import ClassTally, RegressionTally
 from oddsmith.errors import InvalidError, quote, quote_some
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 from oddsmith.model.scoring import Scorer
+from oddsmith.readers.faults import if_no_data, no_label, where
+from oddsmith.readers.table import Chunk, Table
 from oddsmith.schemas.options import ErrorRateOptions
 from oddsmith.schemas.replies import Evaluation
-from oddsmith.tables.faults import if_no_data, no_label, where
-from oddsmith.tables.levels import MISSING, Levels
-from oddsmith.tables.matching import match
-from oddsmith.tables.table import Chunk, Table
-from oddsmith.tables.targets import targets, weights
 
 Tally = ClassTally | RegressionTally
 
 
-def evaluate(model: Model, table: Table, options: ErrorRateOptions) -> Evaluation:
+def evaluate(model: FittedModel, table: Table, options: ErrorRateOptions) -> Evaluation:
     return measure(model, table, options)[0]
 
 
 def measure(
-    model: Model,
+    model: FittedModel,
     table: Table,
     options: ErrorRateOptions,
     watch: Callable[[Matrix, NDArray[Any], Floats], None] | None = None,
@@ -69,7 +69,7 @@ def measure(
 
 
 def tally(
-    model: Model, margin: Floats, y: NDArray[Any], weight: Floats, threshold: float | None
+    model: FittedModel, margin: Floats, y: NDArray[Any], weight: Floats, threshold: float | None
 ) -> Tally:
     if model.classes:
         return ClassTally.of(margin, y, weight, threshold)
@@ -82,18 +82,18 @@ def merge(left: Tally, right: Any) -> Tally:
 
 
 def _class_codes(classes: Levels, table: Table, chunk: Chunk, name: str) -> Ints:
-    (words,) = chunk.words
-    codes = classes.codes(words, table.numerals)
+    (strings,) = chunk.strings
+    codes = classes.codes(strings, table.numerals)
     if codes.min() >= 0:
         return codes
     row = int((codes < 0).argmax())
     if codes[row] == MISSING:
         raise no_label(table, chunk.first_row + row, name)
-    place, line = where(table, chunk.first_row + row)
-    cell = words.levels[words.codes[row]].strip()
+    location, line = where(table, chunk.first_row + row)
+    cell = strings.levels[strings.codes[row]].strip()
     raise InvalidError(
         "unseen_label",
-        f"{place} has the label {quote(cell)}, but the model's classes are "
+        f"{location} has the label {quote(cell)}, but the model's classes are "
         f"{quote_some(classes.values)}. Correct it, or set `label` to its column."
         + if_no_data(table, chunk.first_row + row, cell),
         line,

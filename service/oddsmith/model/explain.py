@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.columns.levels import MISSING
 from oddsmith.core.arrays import Floats, Ints, Matrix
 from oddsmith.errors import InvalidError
-from oddsmith.model.model import Model
+from oddsmith.features.encoder import Encoder
+from oddsmith.features.features import category_features, number_features
+from oddsmith.features.polynomial import Polynomial
+from oddsmith.model.model import FittedModel
 from oddsmith.model.scoring import Scored
-from oddsmith.tables.encoder import Encoder
-from oddsmith.tables.faults import where
-from oddsmith.tables.features import category_features, number_features
-from oddsmith.tables.levels import MISSING
-from oddsmith.tables.polynomial import Polynomial
-from oddsmith.tables.table import Table
+from oddsmith.readers.faults import where
+from oddsmith.readers.table import Table
 
 _LONGEST_VALUE = 200
 _LARGEST = 1e290
@@ -41,7 +41,7 @@ class Explained:
 class Explainer:
     """Its columns are the numeric inputs, and then the categories."""
 
-    def __init__(self, model: Model, table: Table, most: int) -> None:
+    def __init__(self, model: FittedModel, table: Table, most: int) -> None:
         encoder, layout = model.encoder, model.encoder.layout
         self._model, self._table = model, table
         self._means = _typical_row(encoder) if model.feature_means is None else model.feature_means
@@ -68,8 +68,8 @@ class Explainer:
         bases = self._bases[outputs]
         sound = np.abs(parts).sum(axis=1) + np.abs(bases) < _LARGEST
         if not sound.all():
-            place, line = where(self._table, scored.extra.first_row + int(sound.argmin()))
-            detail = f"{place} has values too large to explain. Check its units."
+            location, line = where(self._table, scored.extra.first_row + int(sound.argmin()))
+            detail = f"{location} has values too large to explain. Check its units."
             raise InvalidError("out_of_range", detail, line)
         rests = scored.margin.max(axis=0) - bases - parts.sum(axis=1)
         if self.size == len(self._columns):
@@ -106,10 +106,10 @@ class Explainer:
         rows, ranks = np.nonzero(top < numbers.shape[1])
         given = numbers[rows, top[rows, ranks]]
         values[rows, ranks] = np.where(np.isnan(given), np.array(None), given)
-        for at, (words, codes) in enumerate(zip(scored.words, scored.codes, strict=True)):
+        for at, (strings, codes) in enumerate(zip(scored.strings, scored.codes, strict=True)):
             rows, ranks = np.nonzero((top == numbers.shape[1] + at) & (codes != MISSING)[:, None])
-            cells = words.codes[rows].tolist()
-            values[rows, ranks] = [words.levels[cell].strip()[:_LONGEST_VALUE] for cell in cells]
+            cells = strings.codes[rows].tolist()
+            values[rows, ranks] = [strings.levels[cell].strip()[:_LONGEST_VALUE] for cell in cells]
         return top, np.take_along_axis(parts, top, axis=1), values
 
     def _of_sparse(self, x: Matrix, outputs: Ints) -> tuple[Ints, Floats, Floats]:

@@ -10,7 +10,7 @@ from oddsmith.core.arrays import Floats, Ints, Matrix
 from oddsmith.core.grid import FARTHEST, Grid
 from oddsmith.core.metrics import ClassTally, RegressionTally
 from oddsmith.core.score_counts import count_scores, log_odds, score_bands
-from oddsmith.tables.encoder import Encoder
+from oddsmith.features.encoder import Encoder
 
 DRAWN_CLASSES = 6
 MOST_ROWS = 1000

@@ -4,6 +4,11 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from oddsmith.columns.layout import Layout
+from oddsmith.columns.levels import Levels
+from oddsmith.features.category import Category
+from oddsmith.features.encoder import Encoder
+from oddsmith.features.polynomial import term_count
 from oddsmith.limits import (
     MAX_CLASSES,
     MAX_COLUMNS,
@@ -12,11 +17,6 @@ from oddsmith.limits import (
     MAX_SPARSE_INDEX,
 )
 from oddsmith.schemas.replies import Label, ModelInfo, Reading, Reason, Reply, Training
-from oddsmith.tables.categories import Category
-from oddsmith.tables.encoder import Encoder
-from oddsmith.tables.layout import Layout
-from oddsmith.tables.levels import Levels
-from oddsmith.tables.polynomial import term_count
 
 
 def _require(sound: object, rule: str) -> None:

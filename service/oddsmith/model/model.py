@@ -6,23 +6,23 @@ from functools import cached_property
 
 import numpy as np
 
+from oddsmith.columns.levels import Levels
+from oddsmith.columns.matching import Match, match
 from oddsmith.core.arrays import Floats, Matrix
 from oddsmith.errors import InvalidError
+from oddsmith.features.encoder import Encoder
 from oddsmith.limits import MAX_LISTED_WEIGHTS
 from oddsmith.model.figures import Figures
+from oddsmith.readers.faults import two_classes_only
+from oddsmith.readers.table import Known, Table
 from oddsmith.schemas.replies import LeftOut, ModelInfo
-from oddsmith.tables.encoder import Encoder
-from oddsmith.tables.faults import two_classes_only
-from oddsmith.tables.levels import Levels
-from oddsmith.tables.matching import Match, match
-from oddsmith.tables.table import Known, Table
 
 _LARGEST_MARGIN = 1e300
 _BYTES_PER_NAME = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class FittedModel:
     record: ModelInfo
     """All that does not follow from the encoder and the weights."""
     encoder: Encoder
@@ -45,7 +45,9 @@ class Model:
 
     @cached_property
     def known(self) -> Known:
-        return self.encoder.layout.known(word_label=bool(self.classes and self.classes.are_words))
+        return self.encoder.layout.known(
+            string_label=bool(self.classes and self.classes.are_strings)
+        )
 
     def match(self, table: Table) -> Match:
         """Where unlabelled rows hold the inputs. For bare lists of them, that never changes."""
@@ -83,7 +85,7 @@ class Model:
             }
         )
 
-    def renamed(self, model_id: str, created_at: datetime) -> "Model":
+    def renamed(self, model_id: str, created_at: datetime) -> "FittedModel":
         record = self.record.model_copy(update={"id": model_id, "created_at": created_at})
         return replace(self, record=record)
 

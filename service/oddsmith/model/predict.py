@@ -16,11 +16,11 @@ from oddsmith.core.metrics import decide
 from oddsmith.errors import InvalidError, TooLargeError
 from oddsmith.limits import MAX_JSON_EXPLANATION_BYTES, MAX_JSON_REPLY_NUMBERS, MAX_JSON_REPLY_ROWS
 from oddsmith.model.explain import Explained, Explainer
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 from oddsmith.model.scoring import Scorer
+from oddsmith.readers.table import Table
 from oddsmith.schemas.options import PredictOptions
 from oddsmith.schemas.replies import Label, Notice
-from oddsmith.tables.table import Table
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@\uff0d\uff0b\uff1d\uff20]")
 _NUMBER = re.compile(r" *[-+][$€£¥]?[.,]?\d[\d.,' \u00a0\u202f]*+([eE][-+]?\d+)?[%€]? *")
@@ -45,7 +45,7 @@ class Predictions:
         return orjson.dumps(self, Notice.model_dump, orjson.OPT_SERIALIZE_NUMPY)
 
 
-def predict(model: Model, table: Table, options: PredictOptions) -> Predictions:
+def predict(model: FittedModel, table: Table, options: PredictOptions) -> Predictions:
     if options.keep:
         raise InvalidError(
             "inapplicable_option", "`keep` applies to CSV replies. Send `Accept: text/csv` with it."
@@ -81,7 +81,7 @@ def predict(model: Model, table: Table, options: PredictOptions) -> Predictions:
     return Predictions(model.id, classes, predictions, rows, scorer.notices(), explained)
 
 
-def predict_plainly(model: Model, x: Floats, threshold: float | None) -> Predictions | None:
+def predict_plainly(model: FittedModel, x: Floats, threshold: float | None) -> Predictions | None:
     """For rows that are the features themselves. None if any could get a warning or a refusal."""
     low, high = model.safe_range
     if np.count_nonzero((x >= low) & (x <= high)) < x.size:
@@ -95,7 +95,9 @@ def predict_plainly(model: Model, x: Floats, threshold: float | None) -> Predict
     return Predictions(model.id, model.record.classes, predictions, chance.T.copy(), [])
 
 
-def write_csv(model: Model, table: Table, options: PredictOptions, file: BinaryIO) -> list[Notice]:
+def write_csv(
+    model: FittedModel, table: Table, options: PredictOptions, file: BinaryIO
+) -> list[Notice]:
     """Write UTF-8 in flat memory, and return the warnings."""
     threshold = model.threshold(options.threshold)
     found = model.match(table)
@@ -116,10 +118,10 @@ def write_csv(model: Model, table: Table, options: PredictOptions, file: BinaryI
         names += ["base", *(f"{part}_{at + 1}" for at in range(ranks) for part in _PARTS), "rest"]
     writer.writerow(names)
     try:
-        for scored in scorer.score(words=kept, room=_ROOM_PER_CONTRIBUTION * ranks):
+        for scored in scorer.score(strings=kept, room=_ROOM_PER_CONTRIBUTION * ranks):
             columns: list[Any] = [
-                np.array([_inert(cell) for cell in words.levels], object)[words.codes].tolist()
-                for words in scored.extra.words
+                np.array([_inert(cell) for cell in strings.levels], object)[strings.codes].tolist()
+                for strings in scored.extra.strings
             ]
             numbers = probabilities(scored.margin) if classes else scored.margin
             if classes:
@@ -139,7 +141,7 @@ def _predictions(
     return [classes[place] for place in decide(margin, threshold, chance[1]).tolist()]
 
 
-def _most_explained(model: Model, size: int) -> int:
+def _most_explained(model: FittedModel, size: int) -> int:
     """How many rows of explanations fit in a JSON reply."""
     longest = max(map(len, model.encoder.layout.header or [""]))
     return max(1, MAX_JSON_EXPLANATION_BYTES // (size * (_BYTES_PER_CONTRIBUTION + longest)))

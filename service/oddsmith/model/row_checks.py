@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from oddsmith.columns.levels import MISSING, UNSEEN
 from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
 from oddsmith.errors import InvalidError, count, quote
+from oddsmith.features.encoder import Encoder
+from oddsmith.readers.faults import where
+from oddsmith.readers.sparse import UsedColumns, as_sparse, index_of
+from oddsmith.readers.table import Strings, Table
 from oddsmith.schemas.notices import abridged
 from oddsmith.schemas.replies import Notice
-from oddsmith.tables.encoder import Encoder
-from oddsmith.tables.faults import where
-from oddsmith.tables.levels import MISSING, UNSEEN
-from oddsmith.tables.sparse import UsedColumns, as_sparse, index_of
-from oddsmith.tables.table import Table, Words
 
 _MESSAGES = {
     "filled_values": "{column} has no value in {rows}, where its training mean stands in.",
@@ -64,17 +64,17 @@ class RowChecks:
                 "out_of_range", column, first_row, far, self._far(cells[far.argmax()], place)
             )
 
-    def levels(self, first_row: int, columns: Sequence[Words], codes: Sequence[Ints]) -> None:
+    def levels(self, first_row: int, columns: Sequence[Strings], codes: Sequence[Ints]) -> None:
         encoder = self._encoder
-        for column, category, words, code in zip(
+        for column, category, strings, code in zip(
             encoder.layout.category_columns, encoder.categories, columns, codes, strict=True
         ):
             unseen = code == UNSEEN if category.missing else code <= MISSING
-            self.words("unseen_level", column, first_row, unseen, words)
+            self.strings("unseen_level", column, first_row, unseen, strings)
 
-    def words(self, code: str, column: int, first_row: int, rows: Mask, words: Words) -> None:
+    def strings(self, code: str, column: int, first_row: int, rows: Mask, strings: Strings) -> None:
         if rows.any():
-            cell = words.levels[words.codes[rows.argmax()]].strip()
+            cell = strings.levels[strings.codes[rows.argmax()]].strip()
             self._note(code, column, first_row, rows, quote(cell) if cell else "a blank")
 
     def _sparse_numbers(self, first_row: int, numbers: Matrix, used: UsedColumns) -> None:
@@ -105,8 +105,8 @@ class RowChecks:
         self._examples.setdefault((code, column), example)
         if self._strict:
             notice = self._notice((code, column), 1)
-            place, line = where(self._table, first_row + int(rows.argmax()))
-            detail = f"{place} is refused, as `strict` is set. {notice.message}"
+            location, line = where(self._table, first_row + int(rows.argmax()))
+            detail = f"{location} is refused, as `strict` is set. {notice.message}"
             raise InvalidError(code, detail, line, notice.column)
         self._counts[code, column] += int(rows.sum())
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from oddsmith.core.arrays import Floats
 from oddsmith.core.grid import FARTHEST
 from oddsmith.core.losses import probabilities
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 from oddsmith.report.canvas import COLOURS, INK, MARKERS, Key, Plot, drawn, in_percent
 from oddsmith.report.evidence import Evidence
 from oddsmith.report.words import name, percent
@@ -85,7 +85,7 @@ def _mesh(values: Floats) -> Floats:
     return np.linspace(low - room, high + room, _MESH)
 
 
-def _margin(model: Model, inputs: Floats) -> Floats:
+def _margin(model: FittedModel, inputs: Floats) -> Floats:
     margin = model.margin(model.encoder.encode(inputs, []))
     return np.clip(np.nan_to_num(margin), -FARTHEST, FARTHEST)
 

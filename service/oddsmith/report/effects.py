@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from oddsmith.core.arrays import Floats
+from oddsmith.features.encoder import Encoder
 from oddsmith.model.figures import DRAWN_CLASSES
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 from oddsmith.report.words import name, number, signed
-from oddsmith.tables.encoder import Encoder
 
 _SHOWN = 12
 _SHOWN_OF_CLASSES = 18
@@ -61,7 +61,7 @@ class Scale:
         return signed(size, padded=True)
 
 
-def panels(model: Model) -> list[Panel]:
+def panels(model: FittedModel) -> list[Panel]:
     classes = model.record.classes or []
     encoder = model.encoder
     table = model.figures.effects
@@ -105,7 +105,7 @@ class _Names:
         return name(self._listed[feature])
 
 
-def _by_range(model: Model) -> Floats:
+def _by_range(model: FittedModel) -> Floats:
     """A table of effects for a file without one: a number's step is its training range."""
     encoder = model.encoder
     steps = np.ones(encoder.width)
@@ -119,7 +119,7 @@ def _by_range(model: Model) -> Floats:
 
 
 def _certainty(
-    model: Model, output: int, feature: int
+    model: FittedModel, output: int, feature: int
 ) -> tuple[tuple[float, float] | None, float | None]:
     """A weight's interval and p-value, where it has them."""
     inference, encoder = model.record.inference, model.encoder

@@ -11,17 +11,17 @@ from oddsmith.core.grid import Grid
 from oddsmith.core.metrics import ClassTally, Ranking
 from oddsmith.model.evaluate import measure
 from oddsmith.model.figures import MOST_ROWS, Figures, input_grid, is_drawable, outcomes
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
+from oddsmith.readers.table import Table
 from oddsmith.schemas.options import ErrorRateOptions
 from oddsmith.schemas.replies import Evaluation, Metrics, Reading, Training
-from oddsmith.tables.table import Table
 
 Kind = Literal["training", "held-out", "out-of-fold", "test"]
 
 
 @dataclass(frozen=True)
 class Evidence:
-    model: Model
+    model: FittedModel
     kind: Kind
     """Of the rows behind `metrics`, and behind the figures' scores and residuals."""
     metrics: Metrics
@@ -55,7 +55,7 @@ class Evidence:
         return _bands(self.figures)
 
 
-def of_model(model: Model) -> Evidence:
+def of_model(model: FittedModel) -> Evidence:
     record = model.record
     if record.validation:
         held_out = record.options.get("test_fraction")
@@ -64,7 +64,9 @@ def of_model(model: Model) -> Evidence:
     return Evidence(model, "training", _training_metrics(model), model.figures, record.threshold)
 
 
-def of_test(model: Model, table: Table, options: ErrorRateOptions) -> tuple[Evaluation, Evidence]:
+def of_test(
+    model: FittedModel, table: Table, options: ErrorRateOptions
+) -> tuple[Evaluation, Evidence]:
     classes = len(model.classes or ())
     grids: list[Grid] = []
 
@@ -90,7 +92,7 @@ def _bands(figures: Figures) -> dict[int, Floats]:
     return {int(own): scores[scores[:, 0] == own, 1:].T for own in np.unique(scores[:, 0])}
 
 
-def _training_metrics(model: Model) -> Metrics:
+def _training_metrics(model: FittedModel) -> Metrics:
     """As far as the file holds them."""
     training, figures = model.record.training, model.figures
     assert training

@@ -47,6 +47,11 @@ class Reading(Reply):
     skipped_lines: int = Field(0, description="Lines above the header or the first row.")
     first_index: int | None = Field(None, description="LIBSVM: whether indexes start at 0 or 1.")
 
+    @property
+    def sparse(self) -> bool:
+        """Whether rows list only their non-zero values, by index."""
+        return self.first_index is not None
+
 
 class Column(Reply):
     """One input of a model."""

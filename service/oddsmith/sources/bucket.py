@@ -13,9 +13,9 @@ from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
 from oddsmith.errors import InvalidError
+from oddsmith.readers.compression import NamedFile
 from oddsmith.sources.patterns import is_pattern, matches, unreadable
-from oddsmith.store.bucket.client import s3_client
-from oddsmith.tables.packing import NamedFile
+from oddsmith.store.bucket.s3_client import s3_client
 
 _log = logging.getLogger("oddsmith")
 

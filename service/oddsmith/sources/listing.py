@@ -5,9 +5,9 @@ import json
 from collections.abc import Sequence
 
 from oddsmith.errors import InvalidError
-from oddsmith.sources.folder import files_in_folder
+from oddsmith.readers.compression import NamedFile
+from oddsmith.sources.folder_files import files_in_folder
 from oddsmith.sources.patterns import refusal, steps_below
-from oddsmith.tables.packing import NamedFile
 
 
 def find_files(source: str, allowed: Sequence[str]) -> list[NamedFile]:

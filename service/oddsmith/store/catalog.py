@@ -9,11 +9,11 @@ from typing import TypeVar
 from oddsmith.errors import ConflictError, InvalidError, NotFoundError
 from oddsmith.limits import MAX_CACHE_BYTES
 from oddsmith.model.codec import read_model, read_summary
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 from oddsmith.schemas.replies import ModelSummary
 from oddsmith.store.interface import Store
 
-Content = TypeVar("Content", Model, ModelSummary)
+Content = TypeVar("Content", FittedModel, ModelSummary)
 
 
 class Catalog:
@@ -22,17 +22,17 @@ class Catalog:
     def __init__(self, store: Store, cache_bytes: int = MAX_CACHE_BYTES) -> None:
         self._store = store
         self._capacity = self._room = cache_bytes
-        self._recent: OrderedDict[str, Model] = OrderedDict()
+        self._recent: OrderedDict[str, FittedModel] = OrderedDict()
         self._lock = threading.Lock()
 
-    def cached(self, model_id: str) -> Model | None:
+    def cached(self, model_id: str) -> FittedModel | None:
         """The model if it is in memory. The caller has just found its id in the store."""
         with self._lock:
             if model_id in self._recent:
                 self._recent.move_to_end(model_id)
             return self._recent.get(model_id)
 
-    def model(self, name: str) -> Model:
+    def model(self, name: str) -> FittedModel:
         """The model that an id or an alias names."""
         while True:
             model_id = self._store.recent(name).model_id
@@ -56,7 +56,7 @@ class Catalog:
             raise _damaged(model_id, "It holds a model with another id.")
         return content
 
-    def _keep(self, model: Model) -> Model:
+    def _keep(self, model: FittedModel) -> FittedModel:
         with self._lock:
             if model.id not in self._recent and model.nbytes <= self._capacity:
                 self._recent[model.id] = model

@@ -10,6 +10,7 @@ from pathlib import Path
 from oddsmith.schemas.names import ALIAS
 from oddsmith.store.files import read_short, remove_durably, replace_durably
 from oddsmith.store.folder_jobs import FolderJobs
+from oddsmith.store.folder_layout import FolderLayout, ids_in
 from oddsmith.store.ids import nanoseconds
 from oddsmith.store.interface import (
     Stored,
@@ -17,7 +18,6 @@ from oddsmith.store.interface import (
     unknown_alias,
     unknown_model,
 )
-from oddsmith.store.layout import Layout, ids_in
 from oddsmith.store.lookup import look_up
 from oddsmith.store.pointers import Pointer, alias_name, file_name, read_pointer
 
@@ -26,7 +26,7 @@ class FolderStore:
     """Reads take no lock. Changes share one, so no alias dangles and no deleted job comes back."""
 
     def __init__(self, root: Path) -> None:
-        self._at = Layout(root.absolute())
+        self._at = FolderLayout(root.absolute())
         self.jobs = FolderJobs(self._at)
 
     def check(self) -> None:

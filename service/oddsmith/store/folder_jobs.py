@@ -11,8 +11,8 @@ from pydantic_core import to_json
 
 from oddsmith.schemas.bodies import Progress
 from oddsmith.store.files import locked, remove_durably, replace_durably, sync
+from oddsmith.store.folder_layout import FolderLayout, ids_in
 from oddsmith.store.jobs import Claim, Failure, Job, Receipt
-from oddsmith.store.layout import Layout, ids_in
 
 Content = TypeVar("Content", Job, Receipt, Progress)
 
@@ -24,7 +24,7 @@ class FolderJobs:
 
     poll_seconds = 0.2
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: FolderLayout) -> None:
         self._at = layout
 
     def depth(self) -> int:
@@ -99,7 +99,7 @@ class FolderJobs:
 class _Claim:
     """Made and unlinked under the claims' lock, so that nobody locks a file that has gone."""
 
-    def __init__(self, layout: Layout, job_id: str) -> None:
+    def __init__(self, layout: FolderLayout, job_id: str) -> None:
         self.id = job_id
         self._at = layout
         self._file = (layout.claims / job_id).open("ab", buffering=0)

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oddsmith.columns.levels import Spellings, spellings
+from oddsmith.columns.table_schema import Records, TableSchema
 from oddsmith.core.arrays import Floats, Ints, Matrix
 from oddsmith.core.dataset import Block, Dataset
 from oddsmith.core.moments import Moments, moments, moments_of_present
 from oddsmith.errors import InvalidError
+from oddsmith.features.category import Category
+from oddsmith.features.encoder import Encoder, NumberColumns
+from oddsmith.features.polynomial import Polynomial, term_count
 from oddsmith.limits import MAX_POLYNOMIAL_TERMS
-from oddsmith.tables.categories import Category
-from oddsmith.tables.encoder import Encoder, NumberColumns
-from oddsmith.tables.levels import Spellings, spellings
-from oddsmith.tables.numerals import Numerals
-from oddsmith.tables.polynomial import Polynomial, term_count
-from oddsmith.tables.sheet import Records, Sheet
+from oddsmith.readers.numerals import Numerals
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,9 @@ class _Seen:
             np.minimum.at(low, x.indices, x.data)
             np.maximum.at(high, x.indices, x.data)
             spread = moments(x, records.weight)
-        weights = [spellings(words, records.weight) for words in records.words]
+        weights = [spellings(strings, records.weight) for strings in records.strings]
         return cls(
-            spread, low, high, missing, weights, [spellings(words) for words in records.words]
+            spread, low, high, missing, weights, [spellings(strings) for strings in records.strings]
         )
 
     def merge(self, other: "_Seen") -> "_Seen":
@@ -72,9 +72,9 @@ class _Seen:
         )
 
 
-def fit_encoder(sheet: Sheet, data: Dataset[Records], design: Design) -> Encoder:
-    _check_degree(len(sheet.layout.number_columns), design.degree)
-    used = sheet.used
+def fit_encoder(schema: TableSchema, data: Dataset[Records], design: Design) -> Encoder:
+    _check_degree(len(schema.layout.number_columns), design.degree)
+    used = schema.used
     seen = data.reduce(
         lambda part: _Seen.of(used.narrow(part.numbers) if used else part.numbers, part),
         _Seen.merge,
@@ -85,7 +85,7 @@ def fit_encoder(sheet: Sheet, data: Dataset[Records], design: Design) -> Encoder
     categories = tuple(
         # With no penalty, a full set of indicators would repeat the intercept, or the first set.
         Category.of(
-            weights, rows, sheet.numerals, not design.penalised and (design.intercept or at > 0)
+            weights, rows, schema.numerals, not design.penalised and (design.intercept or at > 0)
         )
         for at, (weights, rows) in enumerate(zip(seen.level_weights, seen.level_rows, strict=True))
     )
@@ -96,13 +96,13 @@ def fit_encoder(sheet: Sheet, data: Dataset[Records], design: Design) -> Encoder
         polynomial = Polynomial(
             design.degree, numbers.mean * centred, np.where(scaled, seen.spread.deviation, 1.0)
         )
-    return Encoder(sheet.layout, numbers, categories, polynomial, used)
+    return Encoder(schema.layout, numbers, categories, polynomial, used)
 
 
 def encode(encoder: Encoder, records: Records, numerals: Numerals) -> Block:
-    pairs = zip(encoder.categories, records.words, strict=True)
+    pairs = zip(encoder.categories, records.strings, strict=True)
     x = encoder.encode(
-        records.numbers, [each.levels.codes(words, numerals) for each, words in pairs]
+        records.numbers, [each.levels.codes(strings, numerals) for each, strings in pairs]
     )
     if encoder.polynomial and not np.isfinite(x if isinstance(x, np.ndarray) else x.data).all():
         raise InvalidError(

@@ -4,42 +4,44 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from oddsmith.columns.table_schema import Records, TableSchema
 from oddsmith.core.arrays import Floats
 from oddsmith.core.dataset import Block, Dataset, total
-from oddsmith.core.fit import Problem
+from oddsmith.core.fit import FitProblem
 from oddsmith.core.losses import LOGISTIC, SOFTMAX, SQUARED, SQUARED_SIGMOID
-from oddsmith.core.strategy import Method
+from oddsmith.core.solvers.strategy import Method
 from oddsmith.errors import InvalidError, quote
+from oddsmith.features.encoder import Encoder
 from oddsmith.limits import MAX_NEWTON_WEIGHTS, MAX_WEIGHTS
 from oddsmith.schemas.options import TrainOptions
-from oddsmith.tables.encoder import Encoder
-from oddsmith.tables.sheet import Records, Sheet
 from oddsmith.training.costs import cheapest_threshold
 from oddsmith.training.encoding import Design, encode, fit_encoder
 
 
 @dataclass(frozen=True)
 class Prepared:
-    sheet: Sheet
+    schema: TableSchema
     options: TrainOptions
     """With the defaults that depend on the rows filled in. A penalty may still be `auto`."""
     encoder: Encoder
     data: Dataset[Block]
     """Weighted by the rows' frequencies alone."""
     class_factors: Floats | None
-    problem: Problem
+    problem: FitProblem
 
     @classmethod
-    def of(cls, sheet: Sheet, records: Dataset[Records], options: TrainOptions) -> "Prepared":
-        totals = _class_totals(sheet, records)
+    def of(
+        cls, schema: TableSchema, records: Dataset[Records], options: TrainOptions
+    ) -> "Prepared":
+        totals = _class_totals(schema, records)
         factors = totals.mean() / totals if options.class_weight else None
-        options = _resolved(options, sheet, float(totals.sum()), factors)
+        options = _resolved(options, schema, float(totals.sum()), factors)
         penalised = bool(options.l2 or options.l1)
         design = Design(options.degree, bool(options.standardize), options.intercept, penalised)
-        encoder = fit_encoder(sheet, records, design)
-        problem = _problem(sheet, encoder, options)
-        data = records.map(lambda part: encode(encoder, part, sheet.numerals))
-        return cls(sheet, options, encoder, data, factors, problem)
+        encoder = fit_encoder(schema, records, design)
+        problem = _problem(schema, encoder, options)
+        data = records.map(lambda part: encode(encoder, part, schema.numerals))
+        return cls(schema, options, encoder, data, factors, problem)
 
     @property
     def method(self) -> Method:
@@ -50,7 +52,7 @@ class Prepared:
 
     def encoded(self, records: Dataset[Records]) -> Dataset[Block]:
         """Other rows of the sheet."""
-        encoder, numerals = self.encoder, self.sheet.numerals
+        encoder, numerals = self.encoder, self.schema.numerals
         return records.map(lambda part: encode(encoder, part, numerals))
 
     def weighted(self, data: Dataset[Block]) -> Dataset[Block]:
@@ -64,11 +66,11 @@ class Prepared:
         return replace(self, options=options, problem=replace(self.problem, l2=l2, l1=l1))
 
 
-def _class_totals(sheet: Sheet, data: Dataset[Records]) -> Floats:
+def _class_totals(schema: TableSchema, data: Dataset[Records]) -> Floats:
     """The weight of each class, or for regression that of all rows."""
-    if not sheet.classes:
+    if not schema.classes:
         return total(data, lambda part: part.weight.sum(keepdims=True))
-    classes = sheet.classes.values
+    classes = schema.classes.values
     totals = total(data, lambda part: np.bincount(part.y, part.weight, len(classes)))
     if not totals.all():
         raise InvalidError(
@@ -80,13 +82,13 @@ def _class_totals(sheet: Sheet, data: Dataset[Records]) -> Floats:
 
 
 def _resolved(
-    options: TrainOptions, sheet: Sheet, total_weight: float, class_factors: Floats | None
+    options: TrainOptions, schema: TableSchema, total_weight: float, class_factors: Floats | None
 ) -> TrainOptions:
     """The options with those defaults filled in that depend on others, or on the data."""
-    classes = sheet.classes.values if sheet.classes else ()
+    classes = schema.classes.values if schema.classes else ()
     defaults = {
         "loss": "log" if classes else "squared",
-        "standardize": not sheet.layout.sparse,
+        "standardize": not schema.layout.sparse,
         "l2": 1 / total_weight if classes and not options.l1 else 0.0,
         "threshold": cheapest_threshold(options, class_factors) if len(classes) == 2 else None,
         "positive_class": str(classes[1]) if len(classes) == 2 else None,
@@ -95,11 +97,11 @@ def _resolved(
     return options.model_copy(update=update | ({"solver": "gd"} if options.learning_rate else {}))
 
 
-def _problem(sheet: Sheet, encoder: Encoder, options: TrainOptions) -> Problem:
+def _problem(schema: TableSchema, encoder: Encoder, options: TrainOptions) -> FitProblem:
     outputs, loss = 1, SQUARED
-    if sheet.classes and len(sheet.classes) > 2:
-        outputs, loss = len(sheet.classes), SOFTMAX
-    elif sheet.classes:
+    if schema.classes and len(schema.classes) > 2:
+        outputs, loss = len(schema.classes), SOFTMAX
+    elif schema.classes:
         loss = LOGISTIC if options.loss == "log" else SQUARED_SIGMOID
     weights = outputs * encoder.full_width
     if weights > MAX_WEIGHTS:
@@ -118,4 +120,4 @@ def _problem(sheet: Sheet, encoder: Encoder, options: TrainOptions) -> Problem:
     l2, l1 = (
         0.0 if value in (None, "auto") else float(value or 0) for value in (options.l2, options.l1)
     )
-    return Problem(loss, outputs, standardized, l2, options.intercept, l1)
+    return FitProblem(loss, outputs, standardized, l2, options.intercept, l1)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oddsmith.columns.table_schema import Records
 from oddsmith.core.arrays import Ints, Mask
 from oddsmith.core.dataset import Dataset, collect, uniform
 from oddsmith.errors import InvalidError, count
 from oddsmith.schemas.options import TrainOptions
-from oddsmith.tables.sheet import Records
-from oddsmith.training.places import Places, strata
+from oddsmith.training.row_ranks import RowRanks, strata
 
 Split = tuple[Dataset[Records], Dataset[Records]]
 """The rows to train on, and those held out."""
@@ -72,7 +72,7 @@ class _Gathered:
 class _InPlace:
     """Rows that stay where they are: only counts travel."""
 
-    places: Places
+    places: RowRanks
     classes: int
 
     @property
@@ -139,7 +139,7 @@ def _units(data: Dataset[Records], options: TrainOptions) -> _Gathered | _InPlac
         lambda left, right: (left[0] + right[0], max(left[1], right[1])),
     )
     if options.group is None and rows > _GATHERED_ROWS:
-        return _InPlace(Places.of(data, last + 1, options), last + 1)
+        return _InPlace(RowRanks.of(data, last + 1, options), last + 1)
     return _Gathered.of(data, last + 1, options)
 
 

@@ -9,12 +9,12 @@ from oddsmith.core.dataset import Block, Dataset, total
 from oddsmith.core.metrics import EXACT_SCORES, ClassTally, Ranking
 from oddsmith.errors import InvalidError
 from oddsmith.model.evaluate import Tally, merge, tally
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 
 _SCORE_BITS = 11
 
 
-def tally_of(model: Model, data: Dataset[Block]) -> Tally:
+def tally_of(model: FittedModel, data: Dataset[Block]) -> Tally:
     """Past what is ranked exactly, scores are rounded, alike in every block, and ties pooled."""
 
     def measure(block: Block) -> Tally:

@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
+from oddsmith.columns.table_schema import Records
 from oddsmith.core.arrays import Floats, quietly
 from oddsmith.core.dataset import Block, Dataset, total
 from oddsmith.core.fit import Fit, Fitter
 from oddsmith.core.objective import margin_of
 from oddsmith.schemas.options import TrainOptions
 from oddsmith.schemas.replies import Tuning
-from oddsmith.tables.sheet import Records
 from oddsmith.training.fitting import Prepared
 from oddsmith.training.split import cross_splits
 
@@ -36,7 +36,7 @@ def tune(
     sums = []
     asked = "`folds`" if options.folds else f"`{'l2' if penalty == 'l2' else 'l1'}=auto`"
     for kept, held_out in cross_splits(records, options, options.folds or _FOLDS, asked):
-        fold = Prepared.of(prepared.sheet, kept, options)
+        fold = Prepared.of(prepared.schema, kept, options)
         fitter = Fitter.of(fold.weighted(fold.data), fold.problem)
         fits = list(fitter.path(penalties(fold), fold.method, lambda iteration, loss: report()))
         sums.append(_losses(fold, fits, fold.weighted(fold.encoded(held_out))))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.api.calls import FILE, INSTANCES, LABELS, ok, predict, train
-from tests.protocols.calls import tensor
+from tests.api.samples import FILE, INSTANCES, LABELS, ok, predict, train
+from tests.protocols.tensor_requests import tensor
 
 ROOT = Path(__file__).parents[3]
 EXAMPLES = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / "docs" / "protocols.md").read_text())

@@ -1,4 +1,4 @@
-"""The requests that the store makes of a bucket. Any that fails is an `UnreachableError`."""
+"""The requests that the store makes of a bucket. Any that fails is an `BucketError`."""
 
 import errno
 import logging
@@ -21,9 +21,9 @@ from obstore.exceptions import (
 )
 from obstore.store import S3Store
 
-from oddsmith.errors import UnreachableError
+from oddsmith.errors import BucketError
 from oddsmith.schemas.names import MODEL_ID
-from oddsmith.store.bucket.client import s3_client
+from oddsmith.store.bucket.s3_client import s3_client
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta, PutMode
@@ -161,7 +161,7 @@ class Objects:
                 and not self.swap(key, b"4", first)
             )
             self.remove(key)
-        except UnreachableError as error:
+        except BucketError as error:
             cure = "Check the bucket's name, the keys, AWS_REGION and AWS_ENDPOINT_URL"
             raise OSError(error.errno, f"{error.strerror}. {cure}") from None
         if not honoured:
@@ -182,7 +182,7 @@ class Objects:
         with ExitStack() as stack:
             if failure := self._failure:
                 if not self._trial.acquire(blocking=False):
-                    raise UnreachableError(errno.EIO, failure[1])
+                    raise BucketError(errno.EIO, failure[1])
                 stack.callback(self._trial.release)
             try:
                 yield
@@ -192,7 +192,7 @@ class Objects:
                     _log.warning("The store failed: %s", _first_line(error))
                 # A refusal is prompt, and says nothing about other requests.
                 self._failure = (time.monotonic(), cause) if type(error) is GenericError else None
-                raise UnreachableError(errno.EIO, cause) from None
+                raise BucketError(errno.EIO, cause) from None
             self._failure = None
 
 
@@ -201,7 +201,7 @@ def rounds() -> Iterator[None]:
     for done in range(_MOST_ROUNDS):
         yield
         time.sleep(random.uniform(0, 0.02 * done))
-    raise UnreachableError(errno.EBUSY, "too many others are changing the same thing")
+    raise BucketError(errno.EBUSY, "too many others are changing the same thing")
 
 
 def _client(url: str, seconds: float) -> S3Store:

@@ -6,11 +6,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from oddsmith.errors import OddsmithError, UnreachableError
+from oddsmith.errors import BucketError, OddsmithError
 from oddsmith.store.bucket.aliases import Aliases, now_after
+from oddsmith.store.bucket.bucket_jobs import BucketJobs
 from oddsmith.store.bucket.copies import ModelFiles, Names, model_key
 from oddsmith.store.bucket.guards import Guards
-from oddsmith.store.bucket.jobs import BucketJobs
 from oddsmith.store.bucket.objects import Objects, rounds
 from oddsmith.store.ids import nanoseconds
 from oddsmith.store.interface import (
@@ -79,7 +79,7 @@ class BucketStore:
             return self.find(name)
         if stored := self.recall(name):
             return stored
-        with suppress(UnreachableError, TimeoutError):
+        with suppress(BucketError, TimeoutError):
             return self._look_again(name).result(_PATIENCE_SECONDS)
         return last.stored
 

@@ -1,0 +1,108 @@
+"""Who may call what. A route that is on neither list below needs one of the `API_KEYS`."""
+
+import hashlib
+import hmac
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import Any
+
+from fastapi import Request
+
+from oddsmith.api.middleware.origins import Origins
+from oddsmith.api.problems import ForbiddenError, UnauthorizedError
+from oddsmith.api.routes.describe import problems
+from oddsmith.settings import Settings
+
+PROBES = {("GET", path) for path in ("/health", "/ready", "/v2/health/live", "/v2/health/ready")}
+OPEN = PROBES | {
+    ("GET", "/"),
+    ("GET", "/docs"),
+    ("GET", "/openapi.json"),
+    ("GET", "/static-offline-docs"),
+}
+FOR_PREDICT_KEYS = {
+    ("POST", "/predict"),
+    ("GET", "/models/{id}"),
+    ("GET", "/metrics"),
+    ("GET", "/v1/models/{id}"),
+    ("POST", "/v1/models/{id}:predict"),
+    ("GET", "/v2"),
+    ("GET", "/v2/models/{id}"),
+    ("GET", "/v2/models/{id}/ready"),
+    ("POST", "/v2/models/{id}/infer"),
+    ("GET", "/v2/models/{id}/versions/{version}"),
+    ("GET", "/v2/models/{id}/versions/{version}/ready"),
+    ("POST", "/v2/models/{id}/versions/{version}/infer"),
+}
+
+
+class Role(Enum):
+    ANYONE = auto()
+    PREDICTOR = auto()
+    OWNER = auto()
+
+
+class KeyGuard:
+    def __init__(self, settings: Settings) -> None:
+        roles = {Role.PREDICTOR: settings.predict_keys, Role.OWNER: settings.api_keys}
+        self._keys = [
+            (_digest(key.get_secret_value().encode()), role)
+            for role, keys in roles.items()
+            for key in keys
+        ]
+        self._origins = Origins(settings.host, settings.allowed_hosts)
+
+    def admit(self, method: str, route: str, headers: Mapping[bytes, bytes]) -> Role:
+        """The role of a caller who may do this. `route` is a template, such as `/models/{id}`."""
+        operation = ("GET" if method == "HEAD" else method, route)
+        if not self._keys:
+            if operation not in PROBES:
+                self._origins.check(method, headers)
+            return Role.OWNER
+        if operation in OPEN:
+            return Role.ANYONE
+        role = self._role(headers.get(b"authorization", b""))
+        if role is Role.PREDICTOR and operation not in FOR_PREDICT_KEYS:
+            detail = "This key may only predict. Use one of the service's ODDSMITH_API_KEYS."
+            raise ForbiddenError("predict_key", detail)
+        return role
+
+    def _role(self, authorization: bytes) -> Role:
+        scheme, _, key = authorization.strip().partition(b" ")
+        if scheme.lower() != b"bearer":
+            detail = "This route needs a key. Send the header `Authorization: Bearer KEY`."
+            raise UnauthorizedError("missing_key", detail)
+        sent = _digest(key.strip())
+        roles = [role for known, role in self._keys if hmac.compare_digest(known, sent)]
+        if not roles:
+            detail = "The service does not know this key. Ask its operator for one."
+            raise UnauthorizedError("wrong_key", detail)
+        return roles[-1]
+
+
+def may_only_predict(request: Request) -> bool:
+    return request.scope["state"]["role"] is not Role.OWNER
+
+
+def with_access(document: dict[str, Any]) -> dict[str, Any]:
+    """Add the keys and their refusals to an OpenAPI document, which gives /docs its button."""
+    description = "Needed if the service has `ODDSMITH_API_KEYS` or `ODDSMITH_PREDICT_KEYS`."
+    scheme = {"type": "http", "scheme": "bearer", "description": description}
+    document["components"]["securitySchemes"] = {"key": scheme}
+    for route, operations in document["paths"].items():
+        for method, operation in operations.items():
+            if (method.upper(), route) not in OPEN:
+                # They have the shape of the route's other errors.
+                content = operation["responses"]["500"]["content"]
+                refusals = {
+                    str(status): reply | {"content": content}
+                    for status, reply in problems(401, 403).items()
+                }
+                operation["security"] = [{"key": []}]
+                operation["responses"] = dict(sorted((refusals | operation["responses"]).items()))
+    return document
+
+
+def _digest(key: bytes) -> bytes:
+    """Digests are all one length, so comparing them does not even tell a key's length."""
+    return hashlib.sha256(key).digest()

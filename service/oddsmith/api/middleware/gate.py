@@ -1,0 +1,100 @@
+"""The one ASGI layer around the routes: it names, admits, counts and logs each request."""
+
+import logging
+import random
+import re
+import time
+from collections.abc import Sequence
+
+from starlette.routing import BaseRoute, Match
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from oddsmith.api.middleware.access import KeyGuard
+from oddsmith.api.middleware.prometheus import OTHER, ServiceMetrics
+from oddsmith.api.problems import ForbiddenError, UnauthorizedError, refusal
+from oddsmith.api.routes.direct import DirectRoute
+from oddsmith.logs import log_request
+from oddsmith.settings import Settings
+
+_REQUEST_ID = re.compile(rb"[A-Za-z0-9._:/+=-]{1,128}")
+_LOGGED_CHARACTERS = 200
+_NO_REPLY = 499  # As nginx records a request that ended before its reply began.
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute], settings: Settings) -> None:
+        self._app = app
+        self._routes = routes
+        self._guard = KeyGuard(settings)
+        self._logs_requests = settings.log_level == "info"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        began = time.perf_counter()
+        headers = scope["state"]["headers"] = dict(scope["headers"])
+        request_id = _request_id(headers.get(b"x-request-id", b""))
+        route, app = self._route(scope)
+        status = _NO_REPLY
+
+        async def reply(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
+            await send(message)
+
+        try:
+            await (self._refusal(scope, route, headers) or app)(scope, receive, reply)
+        except Exception:  # The client has had its 500 by now.
+            extra = {"request_id": request_id.decode()}
+            logging.getLogger("oddsmith").exception("A request failed", extra=extra)
+        finally:
+            seconds = time.perf_counter() - began
+            metrics: ServiceMetrics = scope["state"]["metrics"]
+            metrics.answered(scope["method"], route, status, seconds)
+            if self._logs_requests:
+                _log(scope, request_id, route, status, seconds)
+
+    def _route(self, scope: Scope) -> tuple[str, ASGIApp]:
+        """The template of the route that the router would choose, and the way to it."""
+        chosen = None
+        for route in self._routes:
+            match, more = route.matches(scope)
+            if match is Match.FULL and isinstance(route, DirectRoute):
+                scope.update(more)
+                return route.path, route.answer
+            if match is Match.FULL:
+                chosen = route
+                break
+            if match is Match.PARTIAL and chosen is None:
+                chosen = route
+        return getattr(chosen, "path", OTHER), self._app
+
+    def _refusal(self, scope: Scope, route: str, headers: dict[bytes, bytes]) -> ASGIApp | None:
+        """It does not read the body."""
+        try:
+            scope["state"]["role"] = self._guard.admit(scope["method"], route, headers)
+        except (UnauthorizedError, ForbiddenError) as error:
+            return refusal(scope["path"], error)
+        return None
+
+
+def _request_id(sent: bytes) -> bytes:
+    return sent if _REQUEST_ID.fullmatch(sent) else b"%016x" % random.getrandbits(64)
+
+
+def _log(scope: Scope, request_id: bytes, route: str, status: int, seconds: float) -> None:
+    log_request(
+        {
+            "request_id": request_id,
+            "method": scope["method"],
+            # A path that is no route may be anything, such as a query that lost its `?`.
+            "path": None if route == OTHER else scope["path"][:_LOGGED_CHARACTERS],
+            "status": status,
+            "seconds": round(seconds, 6),
+            "client": scope["client"] and scope["client"][0][:_LOGGED_CHARACTERS],
+            **scope["state"].get("logged", {}),
+        }
+    )

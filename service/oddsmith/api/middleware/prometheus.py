@@ -1,0 +1,122 @@
+"""`GET /metrics`. Every label comes from a bounded set, whatever clients send.
+
+Several serving processes count in files, in the folder that PROMETHEUS_MULTIPROC_DIR names.
+"""
+
+import os
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import (
+    CONTENT_TYPE_PLAIN_0_0_4,
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    generate_latest,
+)
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from oddsmith.api.routes.describe import problems
+from oddsmith.api.service import service_of
+from oddsmith.limits import MAX_METERED_MODELS
+from oddsmith.schemas.replies import Notice
+from oddsmith.store.files import locked
+
+OTHER = "other"
+_METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
+_REQUEST_BUCKETS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600)
+_TRAINING_BUCKETS = (0.01, 0.1, 1, 10, 60, 600, 3600)
+
+router = APIRouter(tags=["Service"])
+
+
+class ServiceMetrics:
+    def __init__(self) -> None:
+        folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
+        self._shared = Path(folder) if folder else None
+        self._models: set[str] = set()
+        self._registry = own = CollectorRegistry()
+        if self._shared:
+            self._registry = CollectorRegistry()
+            MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"oddsmith_{name}", meaning, labels, registry=own)
+
+        def histogram(name: str, meaning: str, buckets: Iterable[float], *labels: str) -> Histogram:
+            return Histogram(f"oddsmith_{name}", meaning, labels, registry=own, buckets=[*buckets])
+
+        # `labels` checks its arguments on every call, which costs more than the counting.
+        self._requests = cache(counter("requests", "Requests.", "method", "route", "status").labels)
+        self._latency = cache(
+            histogram("request_seconds", "Latency.", _REQUEST_BUCKETS, "method", "route").labels
+        )
+        self._rows = cache(counter("rows", "Rows predicted or measured.", "model").labels)
+        self._warnings = counter("row_warnings", "Rows warned of.", "model", "code")
+        self._training = histogram("training_seconds", "Fits' time.", _TRAINING_BUCKETS, "outcome")
+        self._depth = Gauge(
+            "oddsmith_queue_depth", "Unfinished jobs.", registry=own, multiprocess_mode="mostrecent"
+        )
+
+    def answered(self, method: str, route: str, status: int, seconds: float) -> None:
+        method = method if method in _METHODS else OTHER
+        self._requests(method, route, status).inc()
+        self._latency(method, route).observe(seconds)
+
+    def scored(self, model_id: str, rows: int, warnings: Iterable[Notice]) -> None:
+        model = self._label(model_id)
+        self._rows(model).inc(rows)
+        for warning in warnings:
+            self._warnings.labels(model, warning.code).inc(warning.count or 1)
+
+    def trained(self, outcome: str, seconds: float) -> None:
+        self._training.labels(outcome).observe(seconds)
+
+    def text(self, queue_depth: float) -> bytes:
+        self._depth.set(queue_depth)
+        return generate_latest(self._registry)
+
+    def _label(self, model_id: str) -> str:
+        """The first models to score get labels of their own, the same ones in every process."""
+        if model_id not in self._models and len(self._models) < MAX_METERED_MODELS:
+            if self._shared is None:
+                self._models.add(model_id)
+            else:
+                self._models = _enrol(self._shared, model_id)
+        return model_id if model_id in self._models else OTHER
+
+
+def _enrol(folder: Path, model_id: str) -> set[str]:
+    with locked(folder / "models"):
+        models = {file.name for file in (folder / "models").iterdir()}
+        if len(models) < MAX_METERED_MODELS:
+            (folder / "models" / model_id).touch()
+            models.add(model_id)
+    return models
+
+
+def record_scoring(request: Request, model_id: str, rows: int, warnings: Iterable[Notice]) -> None:
+    """Count the rows, and add them to the request's log line."""
+    state = request.scope["state"]
+    state["metrics"].scored(model_id, rows, warnings)
+    state["logged"] = {"model_id": model_id, "rows": rows}
+
+
+@router.get(
+    "/metrics",
+    response_class=PlainTextResponse,
+    response_description="Prometheus's text format",
+    responses=problems(),
+)
+def metrics(request: Request) -> Response:
+    """Count the requests, rows and fits since the service started."""
+    try:
+        depth: float = service_of(request).jobs.depth()
+    except OSError:  # The other figures matter most while the store is down.
+        depth = float("nan")
+    text = request.scope["state"]["metrics"].text(depth)
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,149 @@
+"""`/models`: list, describe, download, import and delete. Plain functions run in threads."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, Response
+from pydantic_core import to_json
+
+from oddsmith.api.body.intake import query_of, receive
+from oddsmith.api.middleware.access import may_only_predict
+from oddsmith.api.problems import problem_of
+from oddsmith.api.responses import created, file_response, json_response
+from oddsmith.api.routes.describe import (
+    BINARY,
+    EXAMPLE_ALIAS,
+    file_body,
+    header,
+    problems,
+    query_parameters,
+)
+from oddsmith.api.routes.job_status import describe_job
+from oddsmith.api.routes.predict_key_view import inputs_json
+from oddsmith.api.service import Service, service_of
+from oddsmith.errors import ConflictError, NotFoundError
+from oddsmith.handlers.option_merging import merge_options
+from oddsmith.jobs.trainer import publish
+from oddsmith.schemas.bodies import FailedModel, ModelPage, NoOptions, PageOptions, PendingModel
+from oddsmith.schemas.inputs import ModelInputs
+from oddsmith.schemas.names import MODEL_ID
+from oddsmith.schemas.replies import ModelInfo, ModelSummary
+from oddsmith.store.ids import creation_time, new_model_id
+from oddsmith.store.interface import unknown_model
+from oddsmith.workers.messages import Import
+
+router = APIRouter(tags=["Models"])
+
+_NPZ = "application/octet-stream"
+ModelName = Annotated[
+    str,
+    Path(
+        alias="id",
+        description="A model's id, or an alias.",
+        openapi_examples={"alias": {"value": EXAMPLE_ALIAS}},
+    ),
+]
+
+
+@router.get(
+    "/models",
+    response_description="A page of models",
+    responses=problems(422, 503),
+    openapi_extra={"parameters": query_parameters(PageOptions)},
+)
+def list_models(request: Request) -> ModelPage:
+    """List the models, with those that are being trained or have failed, newest first."""
+    service = service_of(request)
+    page = merge_options(PageOptions, [query_of(request)])
+    ids = service.store.newest(page.limit + 1, page.after)
+    return ModelPage(
+        models=list(_entries(service, ids[: page.limit])),
+        next=ids[-2] if len(ids) > page.limit else None,
+    )
+
+
+@router.post(
+    "/models",
+    status_code=201,
+    response_model=ModelInfo,
+    responses={
+        201: {"description": "The new model", "headers": {"Location": header("Its address.")}},
+        **problems(408, 413, 422, 503, 507),
+    },
+    openapi_extra={"requestBody": file_body("An `.npz` from `GET /models/{id}/npz`.")},
+)
+async def import_model(request: Request) -> Response:
+    """Check a downloaded model, and keep it under a new id."""
+    service = service_of(request)
+    async with receive(request, NoOptions) as intake, service.output_file() as output:
+        task = Import(await intake.upload.save(), new_model_id(), output)
+        built = await service.run(request, intake.scoring_lane, task)
+        await asyncio.to_thread(publish, service.store, task.model_id, output, built)
+    return created(task.model_id, built.info)
+
+
+@router.get(
+    "/models/{id}",
+    response_model=ModelInfo | PendingModel | FailedModel | ModelInputs,
+    response_description="The model, or the state of its training",
+    responses=problems(404, 409, 422, 503),
+)
+def get_model(request: Request, name: ModelName) -> Response:
+    """Describe a model: its columns, its weights and how its fit went."""
+    service = service_of(request)
+    shown = inputs_json if may_only_predict(request) else to_json
+    # The record goes last, so a model is not shown as ready before its alias has moved.
+    if MODEL_ID.fullmatch(name) and (job := service.store.jobs.get(name)):
+        return json_response(shown(describe_job(service.store.jobs, job)))
+    return json_response(shown(service.catalog.model(name).info()))
+
+
+@router.delete(
+    "/models/{id}",
+    status_code=204,
+    response_description="It is gone",
+    responses=problems(404, 409, 422, 503),
+)
+async def delete_model(request: Request, name: ModelName) -> None:
+    """Delete a model that no alias points to. If it is being trained, that stops."""
+    service = service_of(request)
+    if not MODEL_ID.fullmatch(name):
+        name = (await asyncio.to_thread(service.store.find, name)).model_id
+    await asyncio.to_thread(service.store.delete, name)
+    await service.jobs.stop(name)
+
+
+@router.get(
+    "/models/{id}/npz",
+    response_class=Response,
+    responses={
+        200: {"description": "The model's file", "content": {_NPZ: {"schema": BINARY}}},
+        **problems(404, 409, 422, 503),
+    },
+)
+def download_model(request: Request, name: ModelName) -> Response:
+    """Download a model as a NumPy `.npz` file."""
+    service = service_of(request)
+    model_id = service.catalog.model(name).id  # Loading it shows that the file is sound.
+    headers = {"Content-Disposition": f'attachment; filename="{model_id}.npz"'}
+    try:
+        return file_response(service.store.path(model_id), _NPZ, headers)
+    except FileNotFoundError:
+        raise unknown_model(name) from None
+
+
+def _entries(
+    service: Service, ids: list[str]
+) -> Iterator[ModelSummary | PendingModel | FailedModel]:
+    for model_id in ids:
+        try:
+            job = service.store.jobs.get(model_id)
+            yield (
+                describe_job(service.store.jobs, job) if job else service.catalog.summary(model_id)
+            )
+        except ConflictError as error:
+            created_at = creation_time(model_id)
+            yield FailedModel(id=model_id, created_at=created_at, error=problem_of(error))
+        except NotFoundError:
+            continue  # It was deleted a moment ago.

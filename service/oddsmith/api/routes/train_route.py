@@ -1,0 +1,153 @@
+"""`POST /train`."""
+
+import asyncio
+from contextlib import suppress
+
+from fastapi import APIRouter, Request, Response
+from pydantic_core import to_json
+
+from oddsmith.api.body.intake import Intake, receive
+from oddsmith.api.idempotency import fingerprint, key_of, same_model
+from oddsmith.api.prefer import Preferences, parse_prefer
+from oddsmith.api.responses import created, json_response
+from oddsmith.api.routes.describe import EXAMPLE_ALIAS, data_request, header, problems
+from oddsmith.api.routes.job_status import describe_job
+from oddsmith.api.service import Service, attending, service_of
+from oddsmith.handlers.json_body import read_json_rows
+from oddsmith.handlers.option_merging import merge_options
+from oddsmith.jobs.trainer import unless
+from oddsmith.limits import MAX_KEY_CHARACTERS
+from oddsmith.schemas.bodies import LabelledRows, PendingModel
+from oddsmith.schemas.options import TrainOptions
+from oddsmith.schemas.replies import ModelInfo
+from oddsmith.sources.listing import find_files
+from oddsmith.store.jobs import Job, Receipt
+from oddsmith.workers.messages import Train
+
+router = APIRouter(tags=["Training"])
+
+_EXAMPLE = {
+    "alias": EXAMPLE_ALIAS,
+    "instances": [[5.1, 3.5], [4.9, 3.0], [4.7, 3.2], [7.0, 3.2], [6.4, 3.2], [5.5, 2.3]],
+    "labels": ["setosa"] * 3 + ["versicolor"] * 3,
+}
+_HEADERS = {
+    "Prefer": "`respond-async` answers 202 once the upload is safe. Add `, wait=N` to get the "
+    "model itself if it is ready within N seconds.",
+    "Idempotency-Key": f"Up to {MAX_KEY_CHARACTERS} characters. A retry with the same key gives "
+    "the same model.",
+}
+_REQUEST = data_request(TrainOptions, LabelledRows, _EXAMPLE)
+_REQUEST["parameters"] += [
+    {"name": name, "in": "header", **header(meaning)} for name, meaning in _HEADERS.items()
+]
+_REPLY_HEADERS = {
+    "Location": header("The model's address."),
+    "Preference-Applied": header("What was honoured of `Prefer`."),
+}
+
+
+@router.post(
+    "/train",
+    status_code=201,
+    response_model=ModelInfo,
+    responses={
+        201: {"description": "The new model", "headers": _REPLY_HEADERS},
+        202: {"description": "The job is safe", "model": PendingModel, "headers": _REPLY_HEADERS},
+        **problems(408, 409, 413, 422, 429, 503, 507),
+    },
+    openapi_extra=_REQUEST,
+)
+async def train(request: Request) -> Response:
+    """Fit a model to labelled rows, and keep it.
+
+    Hanging up stops the fit, unless the request has `Prefer: respond-async` or a key.
+    """
+    service = service_of(request)
+    prefer, key = parse_prefer(request.headers.getlist("prefer")), key_of(request)
+    if key is None and not prefer.respond_async:
+        return await _train_while_client_waits(request, service)
+    if key and (receipt := await asyncio.to_thread(service.store.jobs.receipt, key)):
+        # A retry is only compared, so it takes neither a place in the queue nor disk space.
+        async with receive(request, TrainOptions, hashed=True, kept=False) as intake:
+            job_id = same_model(receipt, await _fingerprint(intake))
+    else:
+        job, job_id = await _submit(request, service, key)
+        if job.id == job_id and prefer.respond_async and not prefer.wait:
+            return await _accepted(service, job, prefer)
+    return await _answer(request, service, job_id, prefer)
+
+
+async def _train_while_client_waits(request: Request, service: Service) -> Response:
+    async with (
+        service.jobs.place() as claim,
+        receive(request, TrainOptions, hashed=True) as intake,
+        service.output_file() as output,
+    ):
+        data, digest = await intake.submission(), await intake.upload.sha256()
+        task = Train(data, digest, claim.id, output, scheduler=service.settings.dask_scheduler)
+        with attending("stored nothing. Send the request again"):
+            info = await service.jobs.train(claim, task, request.receive())
+    return created(claim.id, info)
+
+
+async def _submit(request: Request, service: Service, key: str | None) -> tuple[Job, str]:
+    """The new job, and the id to answer with: another job's, if that took the key first."""
+    async with (
+        service.jobs.place() as claim,
+        receive(request, TrainOptions, hashed=True) as intake,
+    ):
+        upload = intake.upload
+        options = _options(intake)
+        if upload.is_json and (text := upload.content):
+            rows = await asyncio.to_thread(read_json_rows, text, TrainOptions, intake.places)
+            options = rows.options
+        if options.source:  # To refuse it now. The worker looks again, by the settings of its day.
+            await asyncio.to_thread(find_files, options.source, service.settings.sources)
+        path, digest = await intake.save(), await _fingerprint(intake)
+        job = Job(
+            id=claim.id,
+            data_sha256=await upload.sha256(),
+            is_json=upload.is_json,
+            charset=upload.charset,
+            options=options.model_dump(exclude_unset=True),
+            receipt=Receipt(key=key, request=digest, model_id=claim.id) if key else None,
+        )
+        rival = await service.jobs.submit(claim, job, path)
+    return job, same_model(rival, digest) if rival else job.id
+
+
+async def _answer(request: Request, service: Service, job_id: str, prefer: Preferences) -> Response:
+    """Wait for the job as long as the client wants to. The job goes on either way."""
+    patience = (prefer.wait or 0) if prefer.respond_async else None
+    info = None
+    at_shutdown = f"keeps the job for its restart. Look at /models/{job_id} then"
+    with attending(at_shutdown), suppress(TimeoutError):
+        async with asyncio.timeout(patience):
+            info = await unless(request.receive(), service.jobs.result(job_id))
+    while info is None:
+        job = await asyncio.to_thread(service.store.jobs.get, job_id)
+        if job and not job.failure:
+            return await _accepted(service, job, prefer)
+        info = await asyncio.to_thread(service.jobs.outcome, job_id)
+    response = created(job_id, info)
+    if prefer.respond_async and prefer.wait is not None:
+        response.headers["Preference-Applied"] = f"wait={prefer.wait}"
+    return response
+
+
+async def _accepted(service: Service, job: Job, prefer: Preferences) -> Response:
+    applied = "respond-async" + ("" if prefer.wait is None else f", wait={prefer.wait}")
+    headers = {"Location": f"/models/{job.id}", "Preference-Applied": applied}
+    pending = await asyncio.to_thread(describe_job, service.store.jobs, job)
+    return json_response(to_json(pending), 202, headers)
+
+
+def _options(intake: Intake) -> TrainOptions:
+    """Those of the query and the form. The data's digest covers any in a JSON body."""
+    return merge_options(TrainOptions, intake.places)
+
+
+async def _fingerprint(intake: Intake) -> str:
+    options = _options(intake).model_dump(exclude_defaults=True)
+    return fingerprint(await intake.upload.sha256(), intake.upload.charset, options)

@@ -1,0 +1,102 @@
+"""Training as a job: submit it, follow it, and cancel it on Ctrl-C."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from oddsmith.client.connection import Connection
+from oddsmith.client.display import Model
+from oddsmith.client.exceptions import ClientError, UnreachableError, error_of
+from oddsmith.client.file_bodies import Body
+from oddsmith.client.parsing import fields_of, parse_state
+from oddsmith.schemas.bodies import FailedModel, PendingModel, Progress
+
+_PREFER = "respond-async, wait=1"
+_POLL_SECONDS = 0.2
+
+
+class _Interrupts:
+    """Holds back one Ctrl-C from the end of the upload to the reply, which names the job."""
+
+    def __init__(self) -> None:
+        self._handler: Any = None
+        self._is_pending = False
+
+    def hold(self) -> None:
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and self._handler is None and callable(signal.getsignal(signal.SIGINT)):
+            self._handler = signal.signal(signal.SIGINT, self._note)
+
+    def release(self) -> None:
+        if self._handler is not None:
+            signal.signal(signal.SIGINT, self._handler)
+            self._handler = None
+        if self._is_pending:
+            self._is_pending = False
+            signal.raise_signal(signal.SIGINT)
+
+    def _note(self, *_: object) -> None:
+        if self._is_pending:
+            self.release()
+        else:
+            self._is_pending = True
+
+
+def run_job(
+    connection: Connection,
+    body: Body,
+    query: Mapping[str, Any],
+    key: str,
+    progress: Callable[[Progress], object] | None,
+) -> Model:
+    interrupts = _Interrupts()
+
+    def pieces() -> Iterator[bytes]:
+        yield from body.pieces()
+        interrupts.hold()
+
+    state = None
+    try:
+        try:
+            content = connection.fetch(
+                "POST",
+                "/train",
+                safe=True,
+                body=replace(body, pieces=pieces),
+                query=query,
+                headers={"Prefer": _PREFER, "Idempotency-Key": key},
+                before_retry=interrupts.release,
+            )
+            state = parse_state(Model, fields_of(content))
+        finally:
+            interrupts.release()
+        while isinstance(state, PendingModel):
+            if progress:
+                progress(state.progress or Progress(stage=state.status))
+            time.sleep(_POLL_SECONDS)
+            content = connection.fetch("GET", f"/models/{state.id}", safe=True)
+            state = parse_state(Model, fields_of(content))
+    except KeyboardInterrupt as interrupt:
+        if isinstance(state, PendingModel):
+            interrupt.add_note(_cancel(connection, state.id))
+        elif isinstance(state, Model):
+            interrupt.add_note(f"The training had already ended. Its model is {state.id}.")
+        raise
+    except UnreachableError as error:
+        if state:
+            error.add_note(f"The job is kept, as model {state.id}.")
+        raise
+    if isinstance(state, FailedModel):
+        raise error_of(state.error)
+    return state
+
+
+def _cancel(connection: Connection, model_id: str) -> str:
+    try:
+        connection.fetch("DELETE", f"/models/{model_id}", safe=False)
+    except ClientError as error:
+        return f"The job {model_id} was not cancelled. {error}"
+    return "The job was cancelled."

@@ -1,0 +1,54 @@
+"""A call's options, checked against the service's own schema before any data is sent."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from oddsmith.client.exceptions import RefusedError
+from oddsmith.client.file_bodies import Body
+from oddsmith.errors import quote
+
+Option = str | os.PathLike[str] | float | bool | Sequence[str | int] | None
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def checked(schema: type[BaseModel], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were given, as the service spells them. None stands for the default."""
+    for name in options.keys() - schema.model_fields.keys():
+        near = get_close_matches(name, schema.model_fields, 1)
+        cure = f" Did you mean `{near[0]}`?" if near else ""
+        raise RefusedError("unknown_option", f"This call has no option {quote(name)}.{cure}")
+    given = {name: _plain(value) for name, value in options.items() if value is not None}
+    for name, value in given.items():
+        if _SURROGATE.search("".join(map(str, value if isinstance(value, list) else [value]))):
+            raise RefusedError("bad_option", f"`{name}` is not valid text. Give it in UTF-8.")
+    if given.get("missing") == []:  # A query cannot hold an empty list.
+        given["missing"] = [""]
+    try:
+        return schema.model_validate(given).model_dump(exclude_unset=True)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    reason = fault["msg"].removeprefix("Value error, ")
+    if not fault["loc"]:
+        raise RefusedError("conflicting_options", f"{reason}. Change or leave out one of them.")
+    name = str(fault["loc"][0])
+    reason = reason[0].lower() + reason[1:]
+    raise RefusedError("bad_option", f"`{name}` cannot be {quote(given.get(name))}: {reason}.")
+
+
+def query_of(options: Mapping[str, Any], body: Body) -> dict[str, Any]:
+    return {name: value for name, value in {**options, **body.options}.items() if value is not None}
+
+
+def _plain(value: Any) -> Any:
+    """Paths, NumPy's numbers and pandas' column indexes as plain values."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, list | tuple | range | set):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value

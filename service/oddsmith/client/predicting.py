@@ -1,0 +1,145 @@
+"""Scoring with one model, and predictions for more rows than one JSON reply holds."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import httpx
+
+from oddsmith.client.connection import Connection
+from oddsmith.client.data_kinds import Data, Labels, body_of, in_memory, row_count
+from oddsmith.client.exceptions import RefusedError
+from oddsmith.client.file_bodies import Body, is_file, replayable
+from oddsmith.client.keywords import query_of
+from oddsmith.client.parsing import fields_of, parse
+from oddsmith.limits import MAX_JSON_REPLY_ROWS
+from oddsmith.schemas.inputs import ModelInputs
+from oddsmith.schemas.replies import ModelInfo, Notice, Prediction
+
+CSV = "text/csv"
+
+_TOO_MANY = {"too_many_rows", "json_too_large"}
+
+
+class Scoring:
+    """Once a reply has named the model, later requests use that id, though an alias may move."""
+
+    def __init__(
+        self, connection: Connection, options: Mapping[str, Any], look_up: Callable[[str], Any]
+    ) -> None:
+        self._connection, self._options, self._look_up = connection, dict(options), look_up
+        self._model: ModelInfo | ModelInputs | None = None
+
+    @contextmanager
+    def reply(
+        self,
+        path: str,
+        data: Data | None,
+        labels: Labels | None = None,
+        accept: str = "application/json",
+    ) -> Iterator[httpx.Response]:
+        with ExitStack() as stack:
+            body = body_of(data, labels, self._options, stack, self._describe)
+            yield self._send(path, body, accept, stack)
+
+    def predict(self, data: Any) -> Prediction:
+        if self._options.get("keep"):
+            raise RefusedError(
+                "inapplicable_option",
+                "`keep` applies to CSV. Use `predict_csv`, or `oddsmith predict` without --json.",
+            )
+        if is_file(data):
+            return self._predict_file(data)
+        first, *others = self._predict_batches(in_memory(data))
+        if not others:
+            return first
+        lists = {
+            name: [item for batch in (first, *others) for item in getattr(batch, name)]
+            for name, value in first
+            if isinstance(value, list) and name != "classes"
+        }
+        return first.model_copy(update=lists)
+
+    def _describe(self) -> ModelInfo | ModelInputs:
+        if self._model is None:
+            model = self._look_up(self._options["model_id"])
+            self._options["model_id"] = model.id
+            # If it is not ready, the request itself will get the service's reason.
+            is_usable = isinstance(model, ModelInfo | ModelInputs)
+            self._model = model if is_usable else ModelInputs(id=model.id, status=model.status)
+        return self._model
+
+    def _send(self, path: str, body: Body, accept: str, stack: ExitStack) -> httpx.Response:
+        query, headers = query_of(self._options, body), {"Accept": accept}
+        return stack.enter_context(
+            self._connection.reply("POST", path, safe=True, body=body, query=query, headers=headers)
+        )
+
+    def _predict_batches(self, rows: Any) -> Iterator[Prediction]:
+        """A batch that is refused for its size is halved."""
+        start, total = 0, row_count(rows)
+        size = min(total, MAX_JSON_REPLY_ROWS)
+        while True:
+            batch = rows if size == total else rows[start : start + size]
+            try:
+                with self.reply("/predict", batch) as reply:
+                    prediction = parse(Prediction, fields_of(reply.read()))
+            except RefusedError as error:
+                if error.code in _TOO_MANY and size > 1:
+                    size = (size + 1) // 2
+                    continue
+                if start:
+                    error.add_note(f"Row 1 of this batch is row {start + 1:,} of the data.")
+                raise
+            self._options["model_id"] = prediction.model_id
+            yield prediction
+            if (start := start + size) >= total:
+                return
+
+    def _predict_file(self, file: Data) -> Prediction:
+        """Only the service can count a file's rows, so a long file is sent again, for CSV."""
+        with ExitStack() as stack:
+            body = replayable(body_of(file, None, self._options, stack), stack)
+            try:
+                reply = self._send("/predict", body, "application/json", stack)
+                return parse(Prediction, fields_of(reply.read()))
+            except RefusedError as error:
+                if error.code != "too_many_rows":
+                    raise
+                if self._options.get("explain"):
+                    error.add_note(
+                        "`predict_csv` does that, and `oddsmith predict` without --json."
+                    )
+                    raise
+            model = self._describe()
+            return _from_csv(self._send("/predict", body, CSV, stack), model)
+
+
+def csv_warnings(reply: httpx.Response) -> list[Notice]:
+    """A CSV reply has only their codes and counts."""
+    pairs = (item.partition("=") for item in reply.headers.get_list("oddsmith-warnings", True))
+    return [
+        Notice(code=code, count=int(rows), message=f"Counted {int(rows):,} in all.")
+        for code, _, rows in pairs
+    ]
+
+
+def _from_csv(reply: httpx.Response, model: ModelInfo | ModelInputs) -> Prediction:
+    rows = csv.reader(io.TextIOWrapper(io.BytesIO(reply.read()), "utf-8", newline=""))
+    next(rows)
+    classes = model.classes or []
+    # A class that a spreadsheet would run as a formula comes with an apostrophe.
+    named = {f"{mark}{value}": value for mark in ("'", "") for value in classes}
+    predictions, probabilities = [], []
+    for first, *others in rows:
+        predictions.append(named[first] if classes else float(first))
+        probabilities.append([float(cell) for cell in others[: len(classes)]])
+    return Prediction(
+        model_id=model.id,
+        classes=model.classes,
+        predictions=predictions,
+        probabilities=probabilities if classes else None,
+        warnings=csv_warnings(reply),
+    )

@@ -1,0 +1,23 @@
+"""A model or an alias as a part of a URL."""
+
+from oddsmith.client.exceptions import RefusedError
+from oddsmith.errors import quote
+from oddsmith.schemas.bodies import FailedModel, PendingModel
+from oddsmith.schemas.inputs import ModelInputs
+from oddsmith.schemas.names import ALIAS
+from oddsmith.schemas.replies import ModelSummary
+
+AnyModel = str | ModelSummary | PendingModel | FailedModel | ModelInputs
+"""An id, an alias, or a model that the client returned."""
+
+
+def name_of(model: AnyModel) -> str:
+    """Ids fit the pattern of aliases too, and nothing that fits it can change a URL's path."""
+    name = getattr(model, "id", model)
+    if not (isinstance(name, str) and ALIAS.fullmatch(name)):
+        raise RefusedError(
+            "bad_name",
+            f"{quote(name)} is no model id or alias: those have up to 64 letters, digits, dots, "
+            "dashes and underscores, and start with a letter or digit.",
+        )
+    return name

@@ -1,0 +1,65 @@
+"""Chunks of a size that suits the solvers, from those of a size that suited the reader."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+import numpy as np
+
+from oddsmith.core.dataset import enough_entries, stack
+from oddsmith.limits import MAX_POLYNOMIAL_TERMS
+from oddsmith.readers.table import Chunk, Strings
+
+_MOST_ROWS = 1 << 14
+"""A row can become a thousand classes, so narrow chunks are kept short."""
+
+
+def resized(chunks: Iterable[Chunk], degree: int) -> Iterator[Chunk]:
+    """Sparse chunks are left as they are. A level may be listed twice, or occur in no row."""
+    waiting: list[Chunk] = []
+    rows = 0
+    for chunk in chunks:
+        if not isinstance(chunk.numbers, np.ndarray):
+            yield chunk
+            continue
+        columns = chunk.numbers.shape[1]
+        width = min(
+            math.comb(columns + degree, degree) - 1, max(columns, MAX_POLYNOMIAL_TERMS)
+        ) + 2 * len(chunk.strings)
+        wanted = min(_MOST_ROWS, enough_entries(width, sparse=False) // max(1, width) + 1)
+        waiting.append(chunk)
+        rows += chunk.rows
+        if rows >= 0.9 * wanted:
+            yield from _cut(_join(waiting), wanted)
+            waiting, rows = [], 0
+    if waiting:
+        yield _join(waiting)
+
+
+def _join(chunks: list[Chunk]) -> Chunk:
+    if len(chunks) == 1:
+        return chunks[0]
+    columns = zip(*(chunk.strings for chunk in chunks), strict=True)
+    return Chunk(
+        chunks[0].first_row,
+        stack([chunk.numbers for chunk in chunks]),
+        tuple(map(_join_strings, columns)),
+        tuple(strays for chunk in chunks for strays in chunk.strays),
+    )
+
+
+def _join_strings(parts: tuple[Strings, ...]) -> Strings:
+    offsets = accumulate((len(part.levels) for part in parts), initial=0)
+    codes = [part.codes + np.int32(offset) for part, offset in zip(parts, offsets, strict=False)]
+    return Strings(np.concatenate(codes), [level for part in parts for level in part.levels])
+
+
+def _cut(chunk: Chunk, wanted: int) -> Iterator[Chunk]:
+    pieces = max(1, round(chunk.rows / wanted))
+    size = -(-chunk.rows // pieces)
+    for start in range(0, chunk.rows, size):
+        rows = slice(start, start + size)
+        strings = tuple(Strings(column.codes[rows], column.levels) for column in chunk.strings)
+        yield Chunk(
+            chunk.first_row + start, chunk.numbers[rows], strings, () if start else chunk.strays
+        )

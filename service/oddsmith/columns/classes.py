@@ -1,0 +1,108 @@
+"""The classes of a training table, or the reason why its label column has none."""
+
+import numpy as np
+
+from oddsmith.columns.levels import MISSING, Levels
+from oddsmith.columns.survey import Mix, Survey
+from oddsmith.errors import InvalidError, quote, quote_some
+from oddsmith.limits import MAX_CLASSES
+from oddsmith.readers.faults import if_no_data, no_label, where
+from oddsmith.readers.headings import Heading, fold
+from oddsmith.readers.numerals import Numerals
+
+_USUAL_CLASSES = 30
+_USUAL_NAMES = {"class", "label", "outcome", "response", "result", "target", "y"}
+
+
+def find_classes(survey: Survey, heading: Heading, label: int, named: bool, forced: bool) -> Levels:
+    """`named`: the user chose the column. `forced`: they also listed it in `categorical`."""
+    cells, numerals = survey.spellings[label], survey.table.numerals
+    name = heading.names[label]
+    classes = Levels.of(cells, numerals)
+    if fault := _not_classes(classes, survey.rows, named, forced):
+        subject = f"The label, column {quote(name)}," if named else "The first column"
+        raise InvalidError(
+            "not_a_label",
+            f"{subject} {fault}, so it holds no classes. Set `label` to the column to predict"
+            f"{_suggestions(survey, heading, label)}, or use `task=regression` for a number.",
+            column=name,
+        )
+    if blanks := {cell for cell in cells if classes.find(cell, numerals) == MISSING}:
+        raise no_label(survey.table, survey.first_of(label, blanks)[0], name)
+    mix = Mix.of(cells, numerals)
+    if not forced and mix.texts and mix.numbers >= max(4, 19 * (mix.texts.total() - 1)):
+        row, cell = survey.first_of(label, set(mix.texts))
+        location, line = where(survey.table, row)
+        raise InvalidError(
+            "not_a_number",
+            f"{location} has the label {quote(cell.strip())}, where nearly all are numbers. "
+            "Correct it or, if it is a class, name the label's column in `categorical`."
+            + if_no_data(survey.table, row, cell),
+            line,
+            name,
+        )
+    if len(classes) < 2:
+        raise one_class(classes.values[0], name)
+    return classes
+
+
+def with_positive(classes: Levels, positive: str | None) -> Levels:
+    """Two classes as `[negative, positive]`."""
+    if positive is None:
+        return classes
+    place = classes.find(positive, Numerals())
+    if place < 0:
+        raise InvalidError(
+            "bad_option",
+            f"`positive_class` is {quote(positive)}, but the classes are "
+            f"{quote_some(classes.values)}. Choose one of them.",
+        )
+    return classes if place else Levels(classes.values[::-1])
+
+
+def one_class(only: object, name: str) -> InvalidError:
+    return InvalidError(
+        "one_class",
+        f"Every row has the label {quote(only)} in column {quote(name)}, and training needs two "
+        "classes. Add rows of another class, or set `label` to the right column.",
+        column=name,
+    )
+
+
+def _not_classes(classes: Levels, rows: int, named: bool, forced: bool) -> str | None:
+    if len(classes) > MAX_CLASSES:
+        return f"has over {MAX_CLASSES:,} distinct values, which is the limit"
+    many = len(classes) > _USUAL_CLASSES
+    if forced or (named and not many):
+        return None
+    if any(isinstance(value, float) and not value.is_integer() for value in classes.values):
+        return "has fractions"
+    if (many and not named) or len(classes) == rows >= 5:
+        return f"has {len(classes):,} distinct values"
+    return None
+
+
+def _suggestions(survey: Survey, heading: Heading, label: int) -> str:
+    """The columns with few values, those with telling names first and then from the right."""
+    sizes = {column: len(cells) for column, cells in survey.spellings.items()}
+    if (head := survey.head) is not None:
+        for column, cells in zip(survey.number_columns, head.T, strict=True):
+            if (cells == np.round(cells)).all():
+                sizes[column] = len(np.unique(cells))
+    most = min(_USUAL_CLASSES, max(2, survey.rows // 2))
+    likely = sorted(
+        (column for column, size in sizes.items() if 2 <= size <= most and column != label),
+        key=lambda at: (
+            fold(heading.names[at]) not in _USUAL_NAMES,
+            at != len(heading.names) - 1 or sizes[at] > 2,
+            sizes[at],
+            at,
+        ),
+    )
+    if not likely:
+        return ""
+    if survey.table.names:
+        return f" (perhaps {quote_some(heading.names[column] for column in likely)})"
+    last = len(heading.names) - 1
+    positions = ("last" if at == last else at + 1 - heading.unnumbered for at in likely)
+    return f" (perhaps {quote_some(positions)})"

@@ -1,0 +1,55 @@
+"""The part that each column of the training file plays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from oddsmith.readers.headings import PlainNames
+from oddsmith.readers.table import Known
+from oddsmith.schemas.replies import Reading, Reason
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Columns are counted from 0 in the training file's order."""
+
+    reading: Reading
+    width: int
+    header: tuple[str, ...] | None
+    left_out: Mapping[int, Reason]
+    """Every column that is not an input, the label among them."""
+    category_columns: tuple[int, ...] = ()
+
+    @property
+    def sparse(self) -> bool:
+        return self.reading.format == "libsvm"
+
+    @cached_property
+    def label(self) -> int:
+        return next(column for column, reason in self.left_out.items() if reason == "label")
+
+    @cached_property
+    def weight(self) -> int | None:
+        return next((at for at, reason in self.left_out.items() if reason == "weight"), None)
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        return self.header or PlainNames(self.width, self.label)
+
+    @cached_property
+    def inputs(self) -> Sequence[int]:
+        if self.sparse:
+            return range(1, self.width)
+        return tuple(column for column in range(self.width) if column not in self.left_out)
+
+    @cached_property
+    def number_columns(self) -> Sequence[int]:
+        if not self.category_columns:
+            return self.inputs
+        categories = set(self.category_columns)
+        return tuple(column for column in self.inputs if column not in categories)
+
+    def known(self, string_label: bool) -> Known:
+        strings = {at for at, reason in self.left_out.items() if reason == "identifier"}
+        strings.update(self.category_columns, [self.label] if string_label else [])
+        return Known(self.reading, self.names, self.inputs, frozenset(strings))

@@ -1,0 +1,106 @@
+"""The distinct values of a label or a category, however each is spelt."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats, Ints
+from oddsmith.readers.headings import fold
+from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.table import Strings
+from oddsmith.schemas.replies import Label
+
+MISSING = -1
+UNSEEN = -2
+
+_EXACT_INTEGERS = 2**53
+
+Spellings = Counter[str]
+"""How often each cell's text occurs, as written."""
+
+
+def spellings(strings: Strings, weight: Floats | None = None) -> Spellings:
+    sizes = np.bincount(strings.codes, weight, len(strings.levels)).tolist()
+    found = Counter(dict(zip(strings.levels, sizes, strict=True)))
+    if len(found) == len(sizes) and all(sizes):
+        return found
+    found.clear()
+    for level, size in zip(strings.levels, sizes, strict=True):
+        if size:
+            found[level] = found.get(level, 0) + size
+    return found
+
+
+def as_level(cell: str, numerals: Numerals) -> float | None:
+    """The cell as a number, NaN if it is missing, or None if it is text.
+
+    Integers past 2^53 are text, as floats would merge their neighbours.
+    """
+    number = numerals.parse(cell)
+    if number is None or not number.is_integer():
+        return number
+    if abs(number) < _EXACT_INTEGERS:
+        return int(number)
+    digits = numerals.plain(cell.strip()).lstrip("+-").lstrip("0")
+    if not digits.isdigit():
+        return number
+    return int(number) if digits == str(_EXACT_INTEGERS) else None
+
+
+@dataclass(frozen=True)
+class Levels:
+    """All numbers, or all words that differ by more than case and outer spaces."""
+
+    values: tuple[Label, ...]
+
+    @classmethod
+    def of(cls, cells: Mapping[str, float], numerals: Numerals) -> "Levels":
+        """In sorted order. A word takes its commonest spelling."""
+        numbers = set()
+        for cell in cells:
+            if (number := as_level(cell, numerals)) is None:
+                break
+            numbers.add(number)
+        else:
+            return cls(tuple(sorted(number for number in numbers if not math.isnan(number))))
+        variants: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        for cell, size in cells.items():
+            variants[fold(cell)][cell.strip()] -= size
+        keys = sorted(variants.keys() - numerals.missing_strings)
+        return cls(
+            tuple(min((size, cell) for cell, size in variants[key].items())[1] for key in keys)
+        )
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def are_strings(self) -> bool:
+        return any(isinstance(value, str) for value in self.values)
+
+    @cached_property
+    def places(self) -> dict[Label, int]:
+        return {
+            fold(value) if isinstance(value, str) else value: place
+            for place, value in enumerate(self.values)
+        }
+
+    def find(self, cell: str, numerals: Numerals) -> int:
+        """The cell's level, or MISSING or UNSEEN."""
+        if self.are_strings:
+            key = fold(cell)
+            return MISSING if key in numerals.missing_strings else self.places.get(key, UNSEEN)
+        number = as_level(cell, numerals)
+        if number is None:
+            return UNSEEN
+        return MISSING if math.isnan(number) else self.places.get(number, UNSEEN)
+
+    def codes(self, strings: Strings, numerals: Numerals) -> Ints:
+        """Each row's level, or MISSING or UNSEEN."""
+        return np.array([self.find(cell, numerals) for cell in strings.levels], np.intp)[
+            strings.codes
+        ]

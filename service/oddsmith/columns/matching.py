@@ -1,0 +1,161 @@
+"""Finding a model's columns in a table that is to be scored: by name, else by position."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from oddsmith.columns.layout import Layout
+from oddsmith.errors import InvalidError, count, quote, quote_some
+from oddsmith.readers.faults import not_for_libsvm
+from oddsmith.readers.headings import Heading, distinct_names
+from oddsmith.readers.json_rows import has_own_labels
+from oddsmith.readers.table import Table
+from oddsmith.schemas.replies import Notice
+
+
+@dataclass(frozen=True)
+class Match:
+    """Where the table has the model's columns."""
+
+    heading: Heading
+    numbers: Sequence[int]
+    strings: Sequence[int]
+    label: int | None = None
+    weight: int | None = None
+    by_position: bool = False
+    notices: tuple[Notice, ...] = ()
+
+
+def match(layout: Layout, table: Table, labelled: bool, label: str | None = None) -> Match:
+    """`labelled`: the table must hold a label, which `label` may name."""
+    if table.reading.format == "libsvm":
+        return _libsvm(layout, table, label)
+    apart = int(has_own_labels(table))
+    heading = Heading(distinct_names(table.names) if table.names else [""] * table.width, apart)
+    chosen = 0 if apart else None if label is None else heading.column("label", label)
+    notices: tuple[Notice, ...] = ()
+    if table.names:
+        places = dict(enumerate(heading.locate(list(layout.names))))
+        if layout.header or any(places[column] is not None for column in layout.inputs):
+            _refuse_repeats(layout, table.names, heading, places, labelled and chosen is None)
+            return _by_name(layout, table, heading, places, labelled, chosen)
+        message = "The model's columns have no names, so the header's were taken in their order."
+        notices = (Notice(code="matched_by_position", message=message),)
+    places = _by_position(layout, table, labelled, chosen)
+    if not table.names:
+        names = {place: layout.names[column] for column, place in places.items()}
+        heading = Heading([names[place] for place in range(table.width)], apart)
+    return _matched(layout, heading, places, True, notices)
+
+
+def _matched(
+    layout: Layout,
+    heading: Heading,
+    places: dict[int, int | None],
+    by_position: bool = False,
+    notices: tuple[Notice, ...] = (),
+) -> Match:
+    def found(columns: Sequence[int]) -> list[int]:
+        return [place for column in columns if (place := places[column]) is not None]
+
+    weight = None if layout.weight is None else places.get(layout.weight)
+    numbers, strings = found(layout.number_columns), found(layout.category_columns)
+    return Match(heading, numbers, strings, places.get(layout.label), weight, by_position, notices)
+
+
+def _refuse_repeats(
+    layout: Layout,
+    written: Sequence[str],
+    heading: Heading,
+    places: dict[int, int | None],
+    needs_label: bool,
+) -> None:
+    """A name that the model needs may be repeated only as it was in the training file."""
+    needed = [*layout.inputs, layout.label] if needs_label else layout.inputs
+    names = {written[place] for column in needed if (place := places[column]) is not None}
+    taken = set(places.values())
+    for place, name in enumerate(written):
+        if name and name in names and name != heading.names[place] and place not in taken:
+            detail = f"The header has {quote(name)} more than once. Rename all but the right one."
+            raise InvalidError("ambiguous_column", detail, column=name)
+
+
+def _by_name(
+    layout: Layout,
+    table: Table,
+    heading: Heading,
+    places: dict[int, int | None],
+    labelled: bool,
+    chosen: int | None,
+) -> Match:
+    if absent := [layout.names[column] for column in layout.inputs if places[column] is None]:
+        taken = set(places.values())
+        others = [name for at, name in enumerate(heading.names[:1000]) if at not in taken]
+        near = get_close_matches(absent[0][:100], others, 1, 0.8)
+        hint = f"Is {quote(near[0])} meant? Rename it, add" if near else "Add"
+        raise InvalidError(
+            "missing_column",
+            f"The data lacks {count(len(absent), 'column')} that the model needs: "
+            f"{quote_some(absent)}. Its header has {quote_some(heading.names)}. {hint} what is "
+            "missing or, if the first row is no header, set `header=false`.",
+            column=absent[0],
+        )
+    if chosen is not None:
+        if chosen in (places[column] for column in layout.inputs):
+            name = heading.names[chosen]
+            detail = f"`label` names {quote(name)}, an input of the model. Name the label's column."
+            raise InvalidError("bad_option", detail, column=name)
+        places[layout.label] = chosen
+    elif labelled and places[layout.label] is None:
+        spare = set(range(len(heading.names))) - set(places.values())
+        was_named = layout.header and layout.reading.format != "json"
+        if was_named or len(spare) != 1 or table.reading.format == "json":
+            name = layout.names[layout.label]
+            raise InvalidError(
+                "missing_column",
+                f"The data has no column {quote(name)} with the true labels. Add it, or set "
+                "`label` to the column that holds them.",
+                column=name,
+            )
+        places[layout.label] = spare.pop()
+    return _matched(layout, heading, places)
+
+
+def _by_position(
+    layout: Layout, table: Table, labelled: bool, chosen: int | None
+) -> dict[int, int | None]:
+    """The training file's layout or the inputs alone, around the label where one is chosen."""
+    inputs = list(layout.inputs)
+    if chosen is None:
+        orders = [list(range(layout.width))] + ([] if labelled else [inputs])
+    else:
+        unlabelled = [column for column in range(layout.width) if column != layout.label]
+        orders = [[*rest[:chosen], layout.label, *rest[chosen:]] for rest in (unlabelled, inputs)]
+    for order in orders:
+        if len(order) == table.width:
+            return {column: place for place, column in enumerate(order)}
+    names = quote_some(layout.names[column] for column in inputs)
+    cure = (
+        "Send the training file's layout, or the inputs and a label whose position `label` gives."
+        if labelled
+        else "Send either of these layouts, or add a header."
+    )
+    raise InvalidError(
+        "wrong_width",
+        f"The data has {count(table.width, 'column')}, but the model takes "
+        f"{count(len(inputs), 'input')} ({names}) and its training file had {layout.width:,} with "
+        f"the label. {cure}",
+        table.line(0),
+    )
+
+
+def _libsvm(layout: Layout, table: Table, label: str | None) -> Match:
+    if not layout.sparse:
+        raise InvalidError(
+            "wrong_format",
+            "This is LIBSVM data, but the model was not trained on any, so its indexes name no "
+            "columns. Send a table or JSON rows.",
+        )
+    if label not in (None, "1"):
+        raise not_for_libsvm("label")
+    return Match(Heading(["label"]), range(1, table.width), (), label=0)

@@ -1,0 +1,205 @@
+"""A training table, read and typed: what the Encoder is fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddsmith.columns.classes import find_classes, with_positive
+from oddsmith.columns.counting import ReadPlan, read_counting
+from oddsmith.columns.layout import Layout
+from oddsmith.columns.levels import MISSING, Levels
+from oddsmith.columns.roles import Roles
+from oddsmith.columns.survey import Survey, mistyped, too_few_rows
+from oddsmith.columns.targets import are_targets, are_weights, column_of, targets, weights
+from oddsmith.columns.type_warnings import level_warnings
+from oddsmith.columns.unusable import unusable_columns
+from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
+from oddsmith.core.dataset import Dataset, Engine
+from oddsmith.errors import InvalidError, quote
+from oddsmith.readers.faults import two_classes_only, where
+from oddsmith.readers.json_rows import has_own_labels
+from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.sparse import UsedColumns
+from oddsmith.readers.table import Chunk, Strings, Table
+from oddsmith.schemas.options import TWO_CLASS_OPTIONS, TrainOptions
+from oddsmith.schemas.replies import Notice
+
+
+@dataclass(frozen=True)
+class Records:
+    """Some labelled rows, not yet encoded."""
+
+    numbers: Matrix
+    strings: tuple[Strings, ...]
+    y: NDArray[Any]
+    weight: Floats
+    rows: Ints
+    group: Ints | None = None
+
+    def take(self, chosen: Mask) -> "Records | None":
+        """None if no row is chosen."""
+        if chosen.all() or not chosen.any():
+            return self if chosen.any() else None
+        strings = tuple(Strings(column.codes[chosen], column.levels) for column in self.strings)
+        group = None if self.group is None else self.group[chosen]
+        labelled = self.y[chosen], self.weight[chosen], self.rows[chosen]
+        return Records(self.numbers[chosen], strings, *labelled, group)
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    layout: Layout
+    numerals: Numerals
+    classes: Levels | None
+    """None for regression."""
+    notices: list[Notice]
+    used: UsedColumns | None
+
+
+def read_training_table(
+    table: Table, options: TrainOptions, engine: Engine
+) -> tuple[TableSchema, Dataset[Records]]:
+    roles = Roles.of(table, options)
+    survey, classes, notices = _typed_survey(table, roles, options, engine)
+    left_out = dict(roles.left_out)
+    for column, reason, notice in unusable_columns(survey, roles):
+        if reason:
+            left_out[column] = reason
+        notices.append(notice)
+    header = tuple(roles.heading.names) if table.names else None
+    categories = tuple(column for column in survey.string_columns if column not in left_out)
+    for column in (*categories, roles.label) if classes else categories:
+        notices += level_warnings(survey.spellings[column], roles.heading.names[column])
+    layout = Layout(table.reading, table.width, header, dict(sorted(left_out.items())), categories)
+    if not layout.inputs:
+        raise InvalidError(
+            "no_features",
+            "No column is left to predict from: there is only the label, ids and what is "
+            "ignored. If the columns were not split, set `delimiter`.",
+        )
+    _check_numbers(survey, layout, classes is not None)
+    groups = None if roles.group is None else _groups(survey, roles.group, layout)
+    data = _records(survey, layout, classes, groups)
+    used = None
+    if layout.sparse:
+        used = UsedColumns.of(data.map(lambda part: part.numbers), layout.width - 1)
+    return TableSchema(layout, table.numerals, classes, notices, used), data
+
+
+def _typed_survey(
+    table: Table, roles: Roles, options: TrainOptions, engine: Engine
+) -> tuple[Survey, Levels | None, list[Notice]]:
+    """Read with the types that the first rows suggest, and again if later ones say otherwise."""
+    is_class = options.task == "classification"
+    extra = [] if is_class else [roles.label]
+    extra += [] if roles.weight is None else [roles.weight]
+    strings = (table.text_columns | roles.categorical) - roles.left_out.keys()
+    fixed = set(roles.left_out) | roles.categorical
+    settled: set[int] = set()
+    while True:
+        numbers: Sequence[int] = range(1 if is_class else 0, table.width)
+        if table.reading.format != "libsvm":
+            numbers = [at for at in range(table.width) if at not in strings and at not in fixed]
+            numbers += extra
+        needed = fixed if roles.weight is None else fixed | strings
+        read = sorted(strings) + [roles.label] * is_class
+        read += [] if roles.group is None else [roles.group]
+        plan = ReadPlan(numbers, read, roles.label, needed, options.degree)
+        survey = Survey(table, numbers, read, *read_counting(table, plan, engine))
+        if survey.rows < 2:
+            raise too_few_rows(table, survey.rows)
+        classes = None
+        if is_class:
+            named = options.label is not None or has_own_labels(table)
+            forced = roles.label in roles.categorical
+            classes = find_classes(survey, roles.heading, roles.label, named, forced)
+            classes = _ordered(classes, options)
+        wrong, notices = mistyped(survey, roles.heading.names, fixed | settled)
+        if not wrong:
+            return survey, classes, notices
+        settled |= wrong & strings
+        strings = strings ^ wrong
+        del survey
+
+
+def _ordered(classes: Levels, options: TrainOptions) -> Levels:
+    for name in TWO_CLASS_OPTIONS:
+        if len(classes) > 2 and getattr(options, name) is not None:
+            raise two_classes_only(f"`{name}`", len(classes))
+    if len(classes) > 2 and options.loss == "squared":
+        raise two_classes_only("`loss=squared`", len(classes))
+    return with_positive(classes, options.positive_class)
+
+
+def _groups(survey: Survey, column: int, layout: Layout) -> Levels:
+    cells, numerals = survey.spellings[column], survey.table.numerals
+    groups = Levels.of(cells, numerals)
+    if blanks := {cell for cell in cells if groups.find(cell, numerals) == MISSING}:
+        location, line = where(survey.table, survey.first_of(column, blanks)[0])
+        name = layout.names[column]
+        detail = f"{location} has no `group` in column {quote(name)}. Give every row one."
+        raise InvalidError("missing_group", detail, line, name)
+    return groups
+
+
+def _check_numbers(survey: Survey, layout: Layout, is_class: bool) -> None:
+    """The first chunk with an unsound target or weight comes here, where its line can be found."""
+    read = survey.number_columns
+    target = None if is_class else read.index(layout.label)
+    weight = None if layout.weight is None else read.index(layout.weight)
+
+    def unsound(chunk: Chunk) -> Chunk | None:
+        checks = (are_targets, target), (are_weights, weight)
+        is_sound = all(at is None or are(column_of(chunk, at)).all() for are, at in checks)
+        return None if is_sound else chunk
+
+    if (target, weight) == (None, None):
+        return
+    if chunk := survey.chunks.reduce(unsound, lambda first, other: first or other):
+        for refuse, place in (targets, target), (weights, weight):
+            if place is not None:
+                refuse(survey.table, chunk, place, layout.names[read[place]])
+    if layout.weight is not None and not survey.count_and_sum(layout.weight)[1]:
+        raise InvalidError("bad_weight", "Every row has a `weight` of 0. Give some rows weight.")
+
+
+def _records(
+    survey: Survey, layout: Layout, classes: Levels | None, groups: Levels | None
+) -> Dataset[Records]:
+    read, string_columns, numerals = (
+        survey.number_columns,
+        survey.string_columns,
+        survey.table.numerals,
+    )
+
+    def records(chunk: Chunk) -> Records | None:
+        strings = dict(zip(string_columns, chunk.strings, strict=True))
+        y: NDArray[Any]
+        if classes:
+            y = classes.codes(strings[layout.label], numerals)
+        else:
+            y = column_of(chunk, read.index(layout.label))
+        weight: Floats = np.ones(chunk.rows)
+        if layout.weight is not None:
+            weight = column_of(chunk, read.index(layout.weight))
+        rows = np.arange(chunk.first_row, chunk.first_row + chunk.rows)
+        categories = tuple(strings[column] for column in layout.category_columns)
+        numbers = select(chunk.numbers, read, layout.number_columns)
+        group = groups.codes(chunk.strings[-1], numerals) if groups else None
+        return Records(numbers, categories, y, weight, rows, group).take(weight > 0)
+
+    return survey.chunks.map(records)
+
+
+def select(numbers: Matrix, read: Sequence[int], wanted: Sequence[int]) -> Matrix:
+    """Some of the columns that were read: where they lie side by side, with no dense copy."""
+    if len(wanted) == numbers.shape[1]:
+        return numbers
+    start = read.index(wanted[0]) if wanted else 0
+    if isinstance(wanted, range) or list(read[start : start + len(wanted)]) == list(wanted):
+        return numbers[:, start : start + len(wanted)]
+    places = {column: place for place, column in enumerate(read)}
+    return np.asarray(numbers).take([places[column] for column in wanted], axis=1)

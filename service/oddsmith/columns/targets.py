@@ -1,0 +1,52 @@
+"""The columns of numbers that are no inputs: a regression's target, and the rows' weights."""
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats, Mask
+from oddsmith.errors import InvalidError, quote
+from oddsmith.limits import MAX_TARGET
+from oddsmith.readers.faults import no_label, where
+from oddsmith.readers.table import Chunk, Table
+
+
+def targets(table: Table, chunk: Chunk, place: int, name: str) -> Floats:
+    """The numbers that a regression is to predict."""
+    y = column_of(chunk, place)
+    if np.isnan(y).any():
+        raise no_label(table, chunk.first_row + int(np.isnan(y).argmax()), name)
+    rule = f"A target must lie within ±{MAX_TARGET:g}. Rescale the column."
+    _require(are_targets(y), "bad_target", rule, y, table, chunk, name)
+    return y
+
+
+def weights(table: Table, chunk: Chunk, place: int, name: str) -> Floats:
+    weight = column_of(chunk, place)
+    rule = "A `weight` must be 0, or a number from 1e-30 to 1e30. Correct it."
+    _require(are_weights(weight), "bad_weight", rule, weight, table, chunk, name)
+    return weight
+
+
+def are_targets(y: Floats) -> Mask:
+    return np.abs(y) <= MAX_TARGET
+
+
+def are_weights(weight: Floats) -> Mask:
+    sound: Mask = (weight == 0) | ((weight >= 1e-30) & (weight <= 1e30))
+    return sound
+
+
+def column_of(chunk: Chunk, place: int) -> Floats:
+    cells = chunk.numbers[:, place : place + 1]
+    return np.array(cells if isinstance(cells, np.ndarray) else cells.toarray()).ravel()
+
+
+def _require(
+    sound: Mask, code: str, rule: str, cells: Floats, table: Table, chunk: Chunk, name: str
+) -> None:
+    if not sound.all():
+        row = int(sound.argmin())
+        location, line = where(table, chunk.first_row + row)
+        value = "no value" if np.isnan(cells[row]) else f"{cells[row]:g}"
+        raise InvalidError(
+            code, f"{location} has {value} in column {quote(name)}. {rule}", line, name
+        )

@@ -1,0 +1,86 @@
+"""Columns that can teach a model nothing: ids, free text, and those with no values."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from oddsmith.columns.roles import Roles
+from oddsmith.columns.survey import Survey
+from oddsmith.core.arrays import Mask
+from oddsmith.errors import quote
+from oddsmith.readers.headings import UNNAMED
+from oddsmith.readers.table import Chunk
+from oddsmith.schemas.replies import Notice, Reason
+
+_ROW_NUMBER_NAMES = {UNNAMED, "Unnamed: 0"}
+"""What R and pandas call the row numbers that they write."""
+_ID_NAME = re.compile(r"(?i:(.*[^a-z])?(id|index))|.*[a-z](Id|ID)")
+
+Finding = tuple[int, Reason | None, Notice]
+"""A column, why it is left out (None if it stays), and what to tell the user."""
+
+
+def unusable_columns(survey: Survey, roles: Roles) -> Iterator[Finding]:
+    if survey.table.reading.format != "libsvm":
+        yield from _among_numbers(survey, roles)
+        yield from _among_strings(survey, roles)
+
+
+def _among_numbers(survey: Survey, roles: Roles) -> Iterator[Finding]:
+    def blank(chunk: Chunk) -> Mask:
+        x = np.asarray(chunk.numbers)
+        found: Mask = np.isnan(x[0])
+        found[found] = np.isnan(x[:, found]).all(axis=0)
+        return found
+
+    empty = survey.chunks.reduce(blank, lambda left, right: left & right)
+    for column, is_empty in zip(survey.number_columns, empty, strict=True):
+        name = roles.heading.names[column]
+        if column in roles.left_out:
+            continue
+        if is_empty:
+            yield _empty(column, name)
+        elif column == 0 and name in _ROW_NUMBER_NAMES and _counts_rows(survey, column):
+            message = f"Column {quote(name)} only numbers the rows, and is left out."
+            yield column, "identifier", _identifier(name, message)
+        elif survey.table.names and _ID_NAME.fullmatch(name) and _counts_rows(survey, column):
+            message = f"Column {quote(name)} looks like an id, but is used. Name it in `ignore`."
+            yield column, None, _identifier(name, message)
+
+
+def _among_strings(survey: Survey, roles: Roles) -> Iterator[Finding]:
+    # Grouped rows each stand for many, so their levels recur more often than they seem to.
+    size, weight = (1, 1.0) if roles.weight is None else survey.count_and_sum(roles.weight)
+    repeats = max(1.0, weight / max(1, size))
+    blanks = survey.table.numerals.missing_strings
+    for column, cells in survey.spellings.items():
+        name = roles.heading.names[column]
+        if column in roles.left_out:
+            continue
+        sizes = [size for cell, size in cells.items() if cell.strip().lower() not in blanks]
+        distinct, filled = len(sizes), sum(sizes) * repeats
+        if not distinct:
+            yield _empty(column, name)
+        elif column not in roles.categorical and (
+            distinct > max(20, filled / 2) or distinct == filled >= 8
+        ):
+            message = (
+                f"Column {quote(name)} looks like ids or free text ({distinct:,} distinct values "
+                f"in {sum(sizes):,}), and is left out. To use it, name it in `categorical`."
+            )
+            yield column, "identifier", _identifier(name, message)
+
+
+def _counts_rows(survey: Survey, column: int) -> bool:
+    cells = survey.first_cells(column)
+    return bool((cells == np.round(cells)).all()) and len(np.unique(cells)) == len(cells)
+
+
+def _identifier(name: str, message: str) -> Notice:
+    return Notice(code="identifier_column", message=message, column=name)
+
+
+def _empty(column: int, name: str) -> Finding:
+    message = f"Column {quote(name)} has no values, and is left out."
+    return column, "empty", Notice(code="empty_column", message=message, column=name)

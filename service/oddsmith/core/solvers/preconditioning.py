@@ -1,0 +1,134 @@
+"""What L-BFGS starts from in place of the Hessian, and when a better one is worth its price."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats
+from oddsmith.core.dataset import Block, Dataset, add_each, sample
+from oddsmith.core.losses import SQUARED
+from oddsmith.core.objective import Objective, Point
+from oddsmith.core.solvers.curvature import Curvature
+from oddsmith.core.solvers.smooth import (
+    FEW_WEIGHTS,
+    SAFETY_WITH_HESSIAN,
+    SAFETY_WITHOUT_HESSIAN,
+    InverseHessian,
+)
+
+WIDEST_MATRIX = 2_000
+
+_SAMPLE_ROWS_PER_WEIGHT = 30
+_GATHERED_ENTRIES = 1 << 21
+# Rough costs of one multiplication, against one in a pass over dense data.
+_SPARSE_PASS, _DENSE_PRODUCT, _SPARSE_PRODUCT, _EIGENVECTORS = 8, 0.15, 20, 1
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The size of a dataset."""
+
+    rows: int
+    entries: int
+    sparse: bool
+    class_rows: Floats
+    class_weights: Floats
+    """Regression has one class."""
+
+    @classmethod
+    def of(cls, data: Dataset[Block], classes: int) -> "Extent":
+        def sums(block: Block) -> tuple[int, int, bool, Floats, Floats]:
+            y = block.y if classes > 1 else np.zeros(len(block.y), np.intp)
+            rows, weights = np.bincount(y, None, classes), np.bincount(y, block.weight, classes)
+            return (
+                len(y),
+                block.x.size,
+                not isinstance(block.x, np.ndarray),
+                rows * 1.0,
+                weights * 1.0,
+            )
+
+        rows, entries, sparse, class_rows, class_weights = data.reduce(sums, add_each)
+        return cls(rows, entries, bool(sparse), class_rows, class_weights)
+
+
+def on_a_sample(objective: Objective, extent: Extent, rows: int) -> Objective:
+    """From about so many rows, the same number from each class, so that a rare one is whole."""
+    if 2 * rows > extent.rows:
+        return objective
+    rates = np.minimum(1, rows / len(extent.class_rows) / np.maximum(extent.class_rows, 1))
+    is_small = rows * (extent.entries / extent.rows + 3) <= _GATHERED_ENTRIES
+    is_classes = objective.loss is not SQUARED
+
+    def rate(block: Block) -> Floats:
+        return rates[block.y] if is_classes else np.full(len(block.y), rates[0])
+
+    return objective.on(sample(objective.data, rate, is_small))
+
+
+class Preconditioner:
+    """It starts from a diagonal, and computes a Hessian once the passes have cost as much as that.
+
+    An easy problem thus ends before it pays for one, and a hard one wastes at most half its time.
+    The first Hessian is a sample's. Each later one, due when the iterations have doubled, has
+    more rows.
+    """
+
+    def __init__(self, objective: Objective, extent: Extent, rows: int | None = None) -> None:
+        self._objective, self._extent = objective, extent
+        self._whole = objective.size <= FEW_WEIGHTS
+        self._order = objective.size if self._whole else objective.shape[1]
+        self._rows = rows or _SAMPLE_ROWS_PER_WEIGHT * self._order
+        self._due = 0 if rows else int(self._price())
+        self._metric = InverseHessian(
+            lambda slope: _level(_level(slope) / self.diagonal), SAFETY_WITHOUT_HESSIAN
+        )
+
+    def __call__(self, iteration: int, point: Point) -> InverseHessian:
+        if self._order <= WIDEST_MATRIX and iteration >= self._due:
+            self._metric = self._curved(point)
+            self._rows *= 8
+            self._due = 2 * iteration + max(12, int(2 * self._price()))
+        return self._metric
+
+    def _price(self) -> float:
+        """Of the next Hessian, in passes."""
+        extent, (outputs, width) = self._extent, self._objective.shape
+        values = extent.entries / extent.rows + 1
+        products = min(self._rows, extent.rows) * (values * self._order / width) ** 2
+        cost = products * (_SPARSE_PRODUCT if extent.sparse else _DENSE_PRODUCT)
+        one_pass = extent.rows * values * (_SPARSE_PASS if extent.sparse else 1) * (outputs + 1) / 2
+        return (cost + _EIGENVECTORS * self._order**3) / one_pass
+
+    def _curved(self, point: Point) -> InverseHessian:
+        objective, noise = self._objective, self._objective.noise
+        for source in on_a_sample(objective, self._extent, self._rows), objective:
+            hessian = source.hessian if self._whole else source.shared_hessian
+            curvature = Curvature.of(hessian(point.weights))
+            # A sample that lacks a rare category sees no curvature along it.
+            if source is objective or not curvature.flat.any():
+                break
+        if self._whole:
+            return InverseHessian(lambda slope: curvature.solve(slope, noise), SAFETY_WITH_HESSIAN)
+        spread = np.sqrt(self.diagonal / self.diagonal.mean(axis=0))
+        return InverseHessian(
+            lambda slope: _level(curvature.solve(_level(slope) / spread, noise) / spread),
+            SAFETY_WITH_HESSIAN,
+        )
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        """Each weight's curvature if the model knew only how common each class is, up to 1."""
+        objective = self._objective
+        if objective.loss is SQUARED:
+            return np.ones(objective.shape)
+        shares = (self._extent.class_weights / objective.weight)[-objective.outputs :, None]
+        penalty = np.minimum(4 * objective.ridge, 1)
+        result: Floats = np.maximum(4 * shares * (1 - shares), 1e-12) * (1 - penalty) + penalty
+        return result
+
+
+def _level(weights: Floats) -> Floats:
+    """Softmax weights without their mean over the classes, which changes no probability."""
+    return weights - weights.mean(axis=0) if len(weights) > 1 else weights

@@ -1,0 +1,182 @@
+"""The iterative solvers. Each yields its start and then one step per iteration.
+
+A solver ends only when it can find no lower point: when to stop is its caller's choice.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats
+from oddsmith.core.objective import Objective, Point
+from oddsmith.core.solvers.curvature import Curvature
+from oddsmith.core.solvers.line_search import line_search
+
+FEW_WEIGHTS = 500
+"""Up to this many weights, the whole Hessian is cheap."""
+
+SAFETY_WITH_HESSIAN = 100.0
+SAFETY_WITHOUT_HESSIAN = 1e4
+"""How far an estimate of the gap may fall short: from an inexact Hessian, and from none."""
+
+MEMORY = 10
+_SLOW = 60
+_FLOAT32_GAP = 1e-7
+_FLOAT32_ITERATIONS = 1_000
+
+
+@dataclass(frozen=True)
+class Step:
+    point: Point
+    gap: float
+    """A cautious estimate of how far the objective is above its optimum."""
+    direction: Floats | None = None
+    """The solver's guess of the way from here to the optimum."""
+
+
+@dataclass(frozen=True)
+class InverseHessian:
+    """An estimate of the inverse Hessian."""
+
+    solve: Callable[[Floats], Floats]
+    safety: float
+
+
+def newton(objective: Objective, start: Point) -> Iterator[Step]:
+    point: Point | None = start
+    while point:
+        direction = newton_direction(objective, point)
+        yield Step(point, -float(np.vdot(point.gradient, direction)) / 2, direction)
+        point = line_search(objective, point, direction)
+
+
+def newton_direction(objective: Objective, point: Point) -> Floats:
+    return -Curvature.of(objective.hessian(point.weights)).solve(point.gradient, objective.noise)
+
+
+def lbfgs(
+    objective: Objective,
+    start: Point,
+    preconditioner: Callable[[int, Point], InverseHessian],
+    rough: Objective | None = None,
+    tolerance: float = 0,
+) -> Iterator[Step]:
+    """Limited-memory BFGS. It works on `rough` until that seems solved, and then on `objective`."""
+    pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
+    values: list[float] = []
+    point = start
+
+    def step_from(point: Point, metric: InverseHessian) -> Step:
+        direction = -two_loops(point.gradient, pairs, metric.solve)
+        estimate = -float(np.vdot(point.gradient, direction)) / 2
+        gap = max(estimate * metric.safety, recent_gain(values, objective))
+        return Step(point, _gap(objective, point, gap), direction)
+
+    for iteration in count():
+        values.append(point.value)
+        metric = preconditioner(iteration, point)
+        step = step_from(point, metric)
+        seems_solved = step.gap <= max(tolerance, _FLOAT32_GAP) * point.value
+        if rough and (seems_solved or iteration == _FLOAT32_ITERATIONS):
+            rough, point = None, objective.at(point.weights)
+            step = step_from(point, metric)
+        yield Step(point, math.inf) if rough else step
+        assert step.direction is not None
+        following = line_search(rough or objective, point, step.direction)
+        if rough and not (following and following.value < point.value):
+            rough, point = None, objective.at(point.weights)
+        elif following:
+            move, change = following.weights - point.weights, following.gradient - point.gradient
+            if (product := float(np.vdot(move, change))) > 1e-300:
+                pairs.append((move, change, product))
+            point = following
+        elif pairs:
+            pairs.clear()
+        else:
+            return
+
+
+def recent_gain(values: list[float], objective: Objective) -> float:
+    """A slow fit's estimate of the gap cannot be trusted, but it is not done while it gains."""
+    gained = values[len(values) * 2 // 3] - values[-1] if len(values) > _SLOW else 0
+    return gained if gained > objective.rounding * values[-1] else 0
+
+
+def two_loops(
+    gradient: Floats,
+    pairs: Sequence[tuple[Floats, Floats, float]],
+    solve: Callable[[Floats], Floats],
+) -> Floats:
+    """The estimated inverse Hessian times the gradient (Nocedal and Wright, algorithm 7.4)."""
+    rest = gradient.copy()
+    shares = []
+    for move, change, product in reversed(pairs):
+        shares.append(np.vdot(move, rest) / product)
+        rest -= shares[-1] * change
+    result = solve(rest)
+    if pairs:
+        _, change, product = pairs[-1]
+        result *= product / max(float(np.vdot(change, solve(change))), 1e-300)
+    for (move, change, product), share in zip(pairs, reversed(shares), strict=True):
+        result += (share - np.vdot(change, result) / product) * move
+    return result
+
+
+def gradient_descent(
+    objective: Objective, start: Point, learning_rate: float | None
+) -> Iterator[Step]:
+    """Steepest descent. Curvature serves only to judge the gap, never to choose a step."""
+    points = (
+        _searched_steps(objective, start)
+        if learning_rate is None
+        else _fixed_steps(objective, start, learning_rate)
+    )
+    curvature = None
+    for iteration, point in enumerate(points):
+        with np.errstate(all="ignore"):
+            gradient = point.gradient
+            due = iteration.bit_count() <= 1 and math.isfinite(point.value)
+            if due and objective.size <= FEW_WEIGHTS:
+                curvature = Curvature.of(objective.hessian(point.weights))
+            solved = curvature.solve(gradient, objective.noise) if curvature else gradient
+            safety = SAFETY_WITH_HESSIAN if curvature else SAFETY_WITHOUT_HESSIAN
+            step = Step(
+                point, _gap(objective, point, safety * float(np.vdot(gradient, solved)) / 2)
+            )
+        yield step
+
+
+def _fixed_steps(objective: Objective, point: Point, learning_rate: float) -> Iterator[Point]:
+    """The textbook update `w -= learning_rate * gradient`, on the stated columns."""
+    scaling = objective.scaling
+    while True:
+        yield point
+        with np.errstate(all="ignore"):
+            move = scaling.from_stated(learning_rate * scaling.stated_gradient(point.gradient))
+            point = objective.at(point.weights - move)
+
+
+def _searched_steps(objective: Objective, point: Point) -> Iterator[Point]:
+    step = 1.0
+    yield point
+    while following := line_search(objective, point, -point.gradient, step):
+        # Barzilai and Borwein's step is the first one tried.
+        move, change = following.weights - point.weights, following.gradient - point.gradient
+        product, square = float(np.vdot(move, change)), float(np.vdot(change, change))
+        step = product / square if product > 0 and square > 0 else 1.0
+        point = following
+        yield point
+
+
+def _gap(objective: Objective, point: Point, estimate: float) -> float:
+    """A penalty is curvature that is sure to be there, so it bounds the gap without any doubt."""
+    ridge = objective.ridge
+    least = ridge[:-1].min(initial=1)
+    if least > 1e-100 and objective.loss.convex:
+        bound = np.vdot(point.gradient, point.gradient / np.maximum(ridge, least)) / 2
+        estimate = min(estimate, float(bound))
+    return abs(estimate)

@@ -1,0 +1,1 @@
+"""Columns to features: the `Encoder`, and each kind of term."""

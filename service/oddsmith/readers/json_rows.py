@@ -1,0 +1,199 @@
+"""JSON rows as a table. It needs NumPy alone, so the serving process can score them inline."""
+
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, starmap
+from typing import cast
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats
+from oddsmith.errors import InvalidError, count, quote, quote_some
+from oddsmith.readers.headings import Heading
+from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.table import Chunk, Known, Strays, Strings, Table, require_shape
+from oddsmith.schemas.replies import Reading
+
+Cell = int | float | str | bool | None
+Row = Sequence[Cell] | Mapping[str, Cell]
+
+_CHUNK_CELLS = 1 << 18
+_MOST_OTHER_CELLS = 1 << 25
+_LISTS, _OBJECTS = Reading(format="json"), Reading(format="json", header=True)
+
+
+class RowsTable:
+    """Any labels are column 0. Then come the model's inputs, and any other keys of object rows."""
+
+    numerals = Numerals()
+
+    def __init__(
+        self,
+        instances: Sequence[Row],
+        labels: Sequence[Cell] | None = None,
+        known: Known | None = None,
+    ) -> None:
+        require_rows(instances, labels)
+        self.labels = labels
+        has_objects = dict in set(map(type, instances))
+        self.reading = _OBJECTS if has_objects else _LISTS
+        self.names: tuple[str, ...] | None = None
+        self._rows: Sequence[Sequence[Cell]]
+        if has_objects:
+            names, self._rows = _align(instances, known)
+            spare = "label" if "label" not in names else ""
+            self.names = names if labels is None else (spare, *names)
+        else:
+            self._rows = cast(Sequence[Sequence[Cell]], instances)
+            require_lengths(self._rows, len(known.inputs if known else instances[0]), known)
+        self._first = int(labels is not None)
+        self.width = self._first + len(self._rows[0])
+        require_shape(len(instances), self.width)
+
+    @property
+    def text_columns(self) -> frozenset[int]:
+        return frozenset(
+            column
+            for row in self._rows[:100]
+            for column, cell in enumerate(row, self._first)
+            if isinstance(cell, str | bool) and self.numerals.parse(spelt(cell)) is None
+        )
+
+    def line(self, row: int) -> None:
+        return None
+
+    def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
+        size = max(1, _CHUNK_CELLS // max(1, self.width))
+        for start in range(0, len(self._rows), size):
+            rows = self._rows[start : start + size]
+            if self.labels is not None:
+                labels = self.labels[start : start + size]
+                rows = [(label, *row) for label, row in zip(labels, rows, strict=True)]
+            matrix, strays = self._numbers(rows, numbers, start)
+            columns = tuple(strings_of([row[column] for row in rows]) for column in strings)
+            yield Chunk(start, matrix, columns, strays)
+
+    def _numbers(
+        self, rows: Sequence[Sequence[Cell]], columns: Sequence[int], start: int
+    ) -> tuple[Floats, tuple[Strays, ...]]:
+        if list(columns) != list(range(self.width)):
+            rows = [[row[column] for column in columns] for row in rows]
+        if (plain := plain_numbers(rows, len(columns))) is not None:
+            return plain, ()
+        cells, shape = chain.from_iterable(rows), (len(rows), len(columns))
+        parsed = [
+            cell if type(cell) is float else self.numerals.parse(spelt(cell)) for cell in cells
+        ]
+        is_stray = np.array([number is None for number in parsed], bool).reshape(shape)
+        strays = []
+        for place in np.flatnonzero(is_stray.any(axis=0)).tolist():
+            column, found = columns[place], np.flatnonzero(is_stray[:, place]).tolist()
+            seen = tuple(dict.fromkeys(spelt(rows[row][place]) for row in found))[:3]
+            strays.append(Strays(column, len(found), start + found[0], seen))
+        return np.array(parsed, float).reshape(shape), tuple(strays)
+
+
+def plain_numbers(rows: Sequence[Sequence[Cell]], width: int) -> Floats | None:
+    """None unless each row has so many numbers. `struct` is thrice as fast as `numpy.array`."""
+    try:
+        packed = bytearray().join(starmap(struct.Struct(f"{width}d").pack, rows))
+    except (struct.error, OverflowError):
+        return None
+    numbers: Floats = np.ndarray((len(rows), width), float, packed)
+    may_hold_booleans = len(rows) == 1 or np.count_nonzero((numbers == 0) | (numbers == 1))
+    return None if may_hold_booleans and bool in map(type, chain.from_iterable(rows)) else numbers
+
+
+def has_own_labels(table: Table) -> bool:
+    """Whether the labels came apart from the rows, as JSON's `labels`."""
+    return isinstance(table, RowsTable) and table.labels is not None
+
+
+def spelt(cell: Cell) -> str:
+    """The cell as a file would hold it."""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return str(int(cell))
+    return "" if cell is None else str(cell).lower()
+
+
+def strings_of(cells: Sequence[Cell]) -> Strings:
+    levels: dict[str, int] = {}
+    codes = [levels.setdefault(spelt(cell), len(levels)) for cell in cells]
+    return Strings(np.array(codes, np.intp), list(levels))
+
+
+def require_rows(instances: Sequence[Row], labels: Sequence[Cell] | None) -> None:
+    if not instances:
+        raise InvalidError("no_rows", "`instances` is empty. Send at least one row.")
+    if labels is not None and len(labels) != len(instances):
+        raise InvalidError(
+            "label_count",
+            f"There are {count(len(instances), 'row')} and {count(len(labels), 'label')}. "
+            "Send one label for each row.",
+        )
+
+
+def require_lengths(rows: Sequence[Row], length: int, known: Known | None) -> None:
+    if set(map(len, rows)) == {length}:
+        return
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, dict) and len(row) != length:
+            expected = f"the other rows have {length:,}"
+            if known:
+                names = quote_some(known.names[column] for column in known.inputs)
+                expected = f"the model takes {length:,} ({names})"
+            raise InvalidError(
+                "wrong_width",
+                f"Row {number} has {count(len(row), 'value')}, but {expected}. Send one value "
+                "for each column, in order, with null for a missing one.",
+            )
+
+
+def _align(
+    rows: Sequence[Row], known: Known | None
+) -> tuple[tuple[str, ...], list[Sequence[Cell]]]:
+    """Every row as a list under one set of names."""
+    if known:
+        needed = [known.names[column] for column in known.inputs]
+    else:
+        needed = [key.strip() for key in next(row for row in rows if isinstance(row, dict))]
+    require_lengths(rows, len(needed), known)
+    plans: dict[tuple[str, ...], list[str]] = {}
+    others: dict[str, None] = {}
+    for number, row in enumerate(rows, 1):
+        if isinstance(row, dict) and (keys := tuple(row)) not in plans:
+            plans[keys] = _keys_for(needed, keys, number, only=known is None)
+            used = set(plans[keys])
+            others.update((key, None) for key in keys if key not in used)
+            if len(others) * len(rows) > _MOST_OTHER_CELLS:
+                detail = "The rows have too many keys that the model does not use. Leave them out."
+                raise InvalidError("too_many_columns", detail)
+    aligned: list[Sequence[Cell]] = [
+        [*map(row.get, plans[tuple(row)]), *map(row.get, others)]
+        if isinstance(row, dict)
+        else [*row, *[None] * len(others)]
+        for row in rows
+    ]
+    return (*needed, *others), aligned
+
+
+def _keys_for(needed: list[str], keys: tuple[str, ...], number: int, only: bool) -> list[str]:
+    """The key that holds each needed column. With `only`, there may be no other key."""
+    found = []
+    for name, place in zip(needed, Heading(keys).locate(needed), strict=True):
+        if place is None:
+            raise _lacks(number, name)
+        found.append(keys[place])
+    if only and len(keys) > len(found):
+        raise _lacks(1, min(set(keys) - set(found)))
+    return found
+
+
+def _lacks(number: int, name: str) -> InvalidError:
+    return InvalidError(
+        "missing_column",
+        f"Row {number} has no {quote(name)}. Add it, with null if its value is unknown.",
+        column=name[:200],
+    )

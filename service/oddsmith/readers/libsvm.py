@@ -1,0 +1,187 @@
+"""LIBSVM text as a table: column 0 is the label, and the others stay sparse."""
+
+import copy
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddsmith.core.arrays import Floats, Ints
+from oddsmith.core.dataset import enough_entries
+from oddsmith.core.threads import ordered_map
+from oddsmith.errors import InvalidError, quote
+from oddsmith.limits import MAX_SPARSE_INDEX
+from oddsmith.readers.numerals import PLAIN_PATTERN, Numerals
+from oddsmith.readers.sparse import place_of, sparse_chunk
+from oddsmith.readers.table import Chunk, Known, require_shape
+from oddsmith.readers.text.arrow import lengths, one_string, to_arrow, to_mask, to_numpy
+from oddsmith.readers.text.lines import Lines, Source
+from oddsmith.readers.text.values import read_strings
+from oddsmith.schemas.replies import Reading
+
+_PAIR = re.compile(rf"(\d+|qid):{PLAIN_PATTERN}")
+_REMARKS = re.compile(rb"#[^\n]*|(?<=[ \t])qid:\d+")
+_SEVERAL_LABELS = re.compile(r"\d,[-+]?\d")
+
+
+def looks_like_libsvm(source: Source, skip: int, known: Known | None) -> bool:
+    """Whether most of what follows the labels of the first lines is `index:value`."""
+    head = next(source.blocks(skip), Lines(1, b"")).data[:20_000]
+    rows = [
+        line.split() for line in _REMARKS.sub(b"", head).decode(errors="ignore").split("\n")[:50]
+    ]
+    entries = [word for row in rows for word in row[1:200]]
+    if not entries and known and known.reading.format == "libsvm":
+        cells = [row[0] for row in rows if row]
+        is_table = len(known.inputs) == 1 or any(re.search("[,;|]", cell) for cell in cells)
+        return any(map(_PAIR.fullmatch, cells)) or not is_table
+    return 2 * sum(bool(_PAIR.fullmatch(word)) for word in entries) > len(entries)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Row `i` is on `lines[i]`, and has the next `sizes[i]` indexes and values."""
+
+    lines: Ints
+    labels: pa.Array
+    sizes: Ints
+    indexes: Ints
+    values: Floats
+
+
+class LibsvmTable:
+    """In training, one pass finds where its indexes start and end. In scoring, the model says."""
+
+    names = None
+    numerals = Numerals()
+    text_columns: frozenset[int] = frozenset()
+
+    def __init__(self, source: Source, skip: int, known: Known | None) -> None:
+        self._source, self._skip = source, skip
+        if known:
+            first, self.width = known.reading.first_index or 0, len(known.names)
+        else:
+            first, last = 1, 0
+            for rows in self._rows():
+                first, last = (
+                    int(rows.indexes.min(initial=first)),
+                    int(rows.indexes.max(initial=last)),
+                )
+            self.width = 2 + last - first
+        self._first, self._is_training = first, known is None
+        self.reading = Reading(
+            format="libsvm", encoding=source.encoding, skipped_lines=skip, first_index=first
+        )
+
+    @property
+    def indexes(self) -> range:
+        return range(self._first, self._first + self.width - 1)
+
+    def over(self, indexes: range) -> "LibsvmTable":
+        """The same rows, as a part of data that has these indexes."""
+        table = copy.copy(self)
+        table._first, table.width = indexes.start, len(indexes) + 1
+        table.reading = self.reading.model_copy(update={"first_index": indexes.start})
+        return table
+
+    def line(self, row: int) -> int | None:
+        lines = (int(line) for rows in self._rows() for line in rows.lines)
+        return next(islice(lines, row, None), None)
+
+    def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
+        start = 0
+        for parts in self._batches():
+            labels = read_strings(pa.concat_arrays([rows.labels for rows in parts]))
+            sizes = np.concatenate([rows.sizes for rows in parts])
+            places = place_of(np.concatenate([rows.indexes for rows in parts]), self._first)
+            values = np.concatenate([rows.values for rows in parts])
+            yield sparse_chunk(self, start, labels, (values, places, sizes), numbers, strings)
+            start += len(sizes)
+        require_shape(start, 1)
+
+    def _batches(self) -> Iterator[list[_Rows]]:
+        enough = enough_entries(self.width, sparse=True) if self._is_training else 1
+        parts: list[_Rows] = []
+        for rows in self._rows():
+            parts.append(rows)
+            if sum(len(part.values) + len(part.sizes) for part in parts) >= enough:
+                yield parts
+                parts = []
+        if parts:
+            yield parts
+
+    def _rows(self) -> Iterator[_Rows]:
+        parsed = ordered_map(_parse, self._source.blocks(self._skip))
+        return (rows for rows in parsed if len(rows.sizes))
+
+
+def _parse(block: Lines) -> _Rows:
+    data = (
+        _REMARKS.sub(b"", block.data) if b"#" in block.data or b"qid" in block.data else block.data
+    )
+    lines = pc.ascii_trim_whitespace(pc.split_pattern(one_string(data), "\n").values)
+    written = np.flatnonzero(lengths(lines))
+    split = pc.ascii_split_whitespace(lines.take(to_arrow(written)))
+    counts = lengths(split)
+    starts = np.cumsum(counts) - counts
+    firsts = split.values.take(to_arrow(starts))
+    # Rows to predict may come without a label.
+    unlabelled = pc.match_substring(firsts, ":")
+    labels, has_label = pc.if_else(unlabelled, "", firsts), ~to_mask(unlabelled)
+    entries = split.values.take(to_arrow(np.delete(np.arange(counts.sum()), starts[has_label])))
+    sizes, numbers = counts - has_label, written + block.first_line
+    line_of = np.repeat(numbers, sizes)
+    for label in pc.unique(labels).to_pylist():
+        if _SEVERAL_LABELS.search(label):
+            line = int(numbers[pc.index(labels, label).as_py()])
+            raise _bad_line(line, f"has several labels, {quote(label)}. Give each row one.")
+    indexes, values = _entries(entries, line_of)
+    same_line = np.diff(line_of) == 0
+    if (same_line & (np.diff(indexes) <= 0)).any():
+        order = np.lexsort((indexes, line_of))
+        indexes, values = indexes[order], values[order]
+        if (twice := same_line & (np.diff(indexes) == 0)).any():
+            at = twice.argmax()
+            raise _bad_line(int(line_of[at]), f"has index {indexes[at]} twice. Give it once.")
+    return _Rows(numbers, labels, sizes, indexes, values)
+
+
+def _entries(entries: pa.Array, line_of: Ints) -> tuple[Ints, Floats]:
+    halves = pc.split_pattern(entries, ":")
+    if (lengths(halves) == 2).all():
+        with suppress(pa.ArrowInvalid):
+            left = halves.values.take(to_arrow(np.arange(0, 2 * len(entries), 2)))
+            right = halves.values.take(to_arrow(np.arange(1, 2 * len(entries), 2)))
+            indexes = to_numpy(left.cast(pa.int32()), np.int32)
+            values = to_numpy(right.cast(pa.float64()), np.float64)
+            in_range = indexes.max(initial=0) <= MAX_SPARSE_INDEX
+            if in_range and to_mask(pc.ascii_is_decimal(left)).all() and np.isfinite(values).all():
+                return indexes, values
+    line, fault = next(
+        (int(line), fault)
+        for line, entry in zip(line_of, entries.to_pylist(), strict=True)
+        if (fault := _fault(entry))
+    )
+    raise _bad_line(line, fault)
+
+
+def _fault(entry: str) -> str | None:
+    index, _, value = entry.partition(":")
+    number = Numerals().parse(value) if value.isascii() and value.isprintable() else None
+    if not (index.isascii() and index.isdigit() and number is not None and np.isfinite(number)):
+        return (
+            f"has {quote(entry)} where `index:value` belongs, with a finite value. Correct it; for "
+            "a title set `skip_rows`, and if this is no LIBSVM file, `format=table`."
+        )
+    if len(index.lstrip("0")) > 10 or int(index[-10:]) > MAX_SPARSE_INDEX:
+        return f"has the index {quote(index)}, past the limit of {MAX_SPARSE_INDEX:,}. Renumber."
+    return None
+
+
+def _bad_line(line: int, fault: str) -> InvalidError:
+    return InvalidError("bad_libsvm", f"Line {line:,} {fault}", line)

@@ -1,0 +1,100 @@
+"""A NumPy `.npy` matrix as a table. It needs NumPy alone, and never unpickles."""
+
+import io
+import tokenize
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddsmith.core.arrays import Floats
+from oddsmith.errors import InvalidError
+from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.table import Chunk, Strays, Strings, as_slice, reading_of, require_shape
+
+MAGIC = b"\x93NUMPY"
+
+_CHUNK_CELLS = 1 << 18
+
+
+class ArrayTable:
+    """NaN is a missing value."""
+
+    names = None
+    text_columns: frozenset[int] = frozenset()
+
+    def __init__(self, load: Callable[[], NDArray[Any]], numerals: Numerals) -> None:
+        self._load = load
+        array = load()
+        if array.ndim != 2 or array.dtype.kind not in "biuf":
+            raise InvalidError(
+                "bad_file",
+                f"The array has the shape {array.shape} and the type {array.dtype.name}. Save a "
+                "two-dimensional array of numbers, with a row for each example.",
+            )
+        self.rows, self.width = array.shape
+        require_shape(self.rows, self.width)
+        self.numerals = numerals
+        self.reading = reading_of("npy", numerals)
+
+    def line(self, row: int) -> None:
+        return None
+
+    def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
+        size = max(1, _CHUNK_CELLS // self.width)
+        for start in range(0, self.rows, size):
+            rows = self._load()[start : start + size]
+            with np.errstate(over="ignore"):
+                values = np.array(rows[:, as_slice(numbers)], float, order="C")
+            strays = blank_non_numbers(values, numbers, start, self.numerals)
+            yield Chunk(start, values, tuple(_strings(rows[:, at]) for at in strings), strays)
+
+
+def open_npy(source: Path | bytes, numerals: Numerals) -> ArrayTable:
+    """A file is mapped anew for each chunk, so that the pages already read are let go."""
+
+    def load() -> NDArray[Any]:
+        try:
+            if isinstance(source, bytes):
+                return np.lib.format.read_array(io.BytesIO(source), allow_pickle=False)
+            return np.lib.format.open_memmap(source, mode="r")
+        except (
+            ValueError,
+            OverflowError,
+            MemoryError,
+            SyntaxError,
+            TypeError,
+            tokenize.TokenError,
+        ):
+            raise InvalidError(
+                "bad_file",
+                "The .npy file is damaged, or holds Python objects, which are never unpickled. "
+                "Save an array of numbers with `numpy.save`.",
+            ) from None
+
+    return ArrayTable(cache(load) if isinstance(source, bytes) else load, numerals)
+
+
+def blank_non_numbers(
+    values: Floats, columns: Sequence[int], first_row: int, numerals: Numerals
+) -> tuple[Strays, ...]:
+    """Turn infinities, and the numbers that `missing` lists, into NaN. The former are strays."""
+    if numerals.sentinels:
+        values[np.isin(values, list(numerals.sentinels))] = np.nan
+    if not (endless := np.isinf(values)).any():
+        return ()
+    values[endless] = np.nan
+    return tuple(
+        Strays(column, int(rows.sum()), first_row + int(rows.argmax()), ("inf",))
+        for column, rows in zip(columns, endless.T, strict=True)
+        if rows.any()
+    )
+
+
+def _strings(column: NDArray[Any]) -> Strings:
+    values, codes = np.unique(column, return_inverse=True)
+    spelt = (str(int(value) if column.dtype == bool else value) for value in values)
+    return Strings(codes, ["" if text == "nan" else text.removesuffix(".0") for text in spelt])

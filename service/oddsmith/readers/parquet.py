@@ -1,0 +1,116 @@
+"""A Parquet file as a table."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from oddsmith.errors import InvalidError, quote
+from oddsmith.readers.compression import Packed
+from oddsmith.readers.npy import blank_non_numbers
+from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.table import Chunk, Strays, reading_of, require_shape
+from oddsmith.readers.text.arrow import to_mask, to_numpy
+from oddsmith.readers.text.cells import ColumnCells
+from oddsmith.readers.text.values import read_numbers, read_strings
+
+MAGIC = b"PAR1"
+
+_CHUNK_CELLS = 1 << 20
+_LEAST_CELL_BYTES = 2
+"""As in text. A run of equal values can pack to almost nothing, but still has to be held."""
+
+
+class ParquetTable:
+    """Columns that are not of a numeric type are read as the text that CSV would hold."""
+
+    def __init__(self, file: Packed, numerals: Numerals) -> None:
+        self._file = file
+        with self._opened() as parquet:
+            metadata, schema = parquet.metadata, parquet.schema_arrow
+            groups = (metadata.row_group(at) for at in range(metadata.num_row_groups))
+            unpacked = sum(group.total_byte_size for group in groups)
+            # pandas stores a frame's unnamed index as a column.
+            self._stored = [
+                at for at, name in enumerate(schema.names) if "__index_level_" not in name
+            ]
+            fields = [schema.field(at) for at in self._stored]
+        self.width = len(fields)
+        require_shape(metadata.num_rows, self.width)
+        file.require_room(max(unpacked, _LEAST_CELL_BYTES * metadata.num_rows * self.width))
+        self.names = tuple(field.name.strip() for field in fields)
+        self.text_columns = frozenset(
+            at for at, field in enumerate(fields) if not _is_number(field)
+        )
+        self.numerals = numerals
+        self.reading = reading_of("parquet", numerals, header=True)
+
+    def line(self, row: int) -> None:
+        return None
+
+    def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
+        start = 0
+        with self._opened() as parquet:
+            for batch in parquet.iter_batches(max(256, _CHUNK_CELLS // self.width)):
+                if batch.num_rows:
+                    yield self._chunk(batch.select(self._stored), numbers, strings, start)
+                    start += batch.num_rows
+        require_shape(start, self.width)
+
+    def _chunk(
+        self, batch: pa.RecordBatch, numbers: Sequence[int], strings: Sequence[int], start: int
+    ) -> Chunk:
+        values = np.empty((batch.num_rows, len(numbers)))
+        strays: list[Strays] = []
+        for place, column in enumerate(numbers):
+            if column in self.text_columns:
+                cells = ColumnCells(pa.table({str(column): self._text(batch, column)}))
+                values[:, place, None], found = read_numbers(cells, [column], self.numerals)
+                strays += (replace(one, first_row=one.first_row + start) for one in found)
+            else:
+                floats = batch[column].cast(pa.float64(), safe=False)
+                gaps = to_mask(floats.is_null())
+                values[:, place] = np.where(gaps, np.nan, to_numpy(floats, np.float64))
+        strays += blank_non_numbers(values, numbers, start, self.numerals)
+        texts = tuple(read_strings(self._text(batch, column)) for column in strings)
+        return Chunk(start, values, texts, tuple(strays))
+
+    def _text(self, batch: pa.RecordBatch, column: int) -> pa.Array:
+        try:
+            text = batch[column].cast(pa.string())
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            name = self.names[column]
+            raise InvalidError(
+                "bad_file",
+                f"Column {quote(name)} is of the type {quote(batch[column].type)}, which is "
+                "neither numbers nor text. Split it into columns, or name it in `ignore`.",
+                column=name,
+            ) from None
+        text.validate(full=True)
+        return pc.fill_null(text, "")
+
+    @contextmanager
+    def _opened(self) -> Iterator[pq.ParquetFile]:
+        try:
+            with (
+                self._file.for_arrow() as file,
+                pq.ParquetFile(
+                    file,
+                    buffer_size=self._file.read_bytes,
+                    pre_buffer=False,
+                    page_checksum_verification=True,
+                ) as parquet,
+            ):
+                yield parquet
+        except (pa.ArrowException, OSError, UnicodeError):
+            detail = "The Parquet file is damaged or cut short. Write it and send it again."
+            raise InvalidError("bad_file", detail) from None
+
+
+def _is_number(field: pa.Field) -> bool:
+    kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
+    return any(is_kind(field.type) for is_kind in kinds)

@@ -1,0 +1,115 @@
+"""Sparse rows: building their chunks, and keeping only the columns that training saw.
+
+An index is what the user writes. Its place counts the features from 0.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
+from oddsmith.core.dataset import Dataset
+from oddsmith.limits import MAX_SPARSE_INDEX
+from oddsmith.readers.table import Chunk, Strays, Strings, Table
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_INDEXES = MAX_SPARSE_INDEX + 1
+
+
+def place_of(indexes: Ints, first_index: int) -> Ints:
+    """Where indexes start at 1, a 0 wraps round to a place that no model has."""
+    return (indexes - first_index) % _INDEXES
+
+
+def index_of(place: int, first_index: int) -> int:
+    return (place + first_index) % _INDEXES
+
+
+def as_sparse(x: Matrix) -> "csr_array[Any]":
+    from scipy.sparse import csr_array
+
+    return csr_array(x)
+
+
+def from_entries(values: Floats, places: Ints, sizes: Ints, width: int) -> "csr_array[Any]":
+    """Row `i` has the next `sizes[i]` values."""
+    from scipy.sparse import csr_array
+
+    starts = np.append(0, np.cumsum(sizes)).astype(np.int32)
+    return csr_array((values, places.astype(np.int32, copy=False), starts), (len(sizes), width))
+
+
+def sparse_chunk(
+    table: Table,
+    first_row: int,
+    labels: Strings,
+    entries: tuple[Floats, Ints, Ints],
+    numbers: Sequence[int],
+    strings: Sequence[int],
+) -> Chunk:
+    """All the features, after the label if that is among `numbers`. `strings` is the label alone.
+
+    The matrix is wider than the table where the rows have indexes that training never saw.
+    """
+    values, places, sizes = entries
+    width = max(table.width - 1, int(places.max(initial=0)) + 1)
+    strays: tuple[Strays, ...] = ()
+    if numbers and numbers[0] == 0:
+        parsed = [table.numerals.parse(level) for level in labels.levels]
+        if len(rows := np.flatnonzero(np.array([one is None for one in parsed])[labels.codes])):
+            spelt = labels.levels[labels.codes[rows[0]]]
+            strays = (Strays(0, len(rows), first_row + int(rows[0]), (spelt,)),)
+        starts = np.cumsum(sizes) - sizes
+        values = np.insert(values, starts, np.array(parsed, float)[labels.codes])
+        places, sizes, width = np.insert(places + 1, starts, 0), sizes + 1, width + 1
+    return Chunk(
+        first_row, from_entries(values, places, sizes, width), (labels,) * len(strings), strays
+    )
+
+
+@dataclass(frozen=True)
+class UsedColumns:
+    """The places that hold a value in training. Only they cost time and memory."""
+
+    places: Ints
+    width: int
+
+    @classmethod
+    def of(cls, matrices: Dataset[Matrix], width: int) -> "UsedColumns":
+        def used(x: Matrix) -> Mask:
+            found = np.zeros(width, bool)
+            found[as_sparse(x).indices] = True
+            return found
+
+        return cls(np.flatnonzero(matrices.reduce(used, lambda left, right: left | right)), width)
+
+    @cached_property
+    def _ranks(self) -> Ints:
+        ranks = np.full(self.width + 1, -1, np.int32)
+        ranks[self.places] = np.arange(len(self.places))
+        return ranks
+
+    def rank(self, places: Ints) -> Ints:
+        """Each place's number among the used ones, or -1."""
+        return self._ranks.take(places, mode="clip")
+
+    def narrow(self, x: Matrix) -> "csr_array[Any]":
+        """The used columns of `x`."""
+        x = as_sparse(x)
+        ranks = self.rank(x.indices)
+        kept = ranks >= 0
+        if kept.all():
+            return from_entries(x.data, ranks, np.diff(x.indptr), len(self.places))
+        sizes = np.diff(np.append(0, np.cumsum(kept))[x.indptr])
+        return from_entries(x.data[kept], ranks[kept], sizes, len(self.places))
+
+    def widen(self, weights: Floats) -> Floats:
+        """(outputs, width) from (outputs, used), with 0 for the rest."""
+        wide = np.zeros((len(weights), self.width))
+        wide[:, self.places] = weights
+        return wide

@@ -1,0 +1,124 @@
+"""What every reader gives: a table that streams its rows as chunks of NumPy columns.
+
+Columns are counted from 0 in the file's order, and rows from 0 among the data rows.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol, runtime_checkable
+
+from oddsmith.core.arrays import Ints, Matrix
+from oddsmith.errors import InvalidError
+from oddsmith.limits import MAX_COLUMNS
+from oddsmith.readers.numerals import Numerals
+from oddsmith.schemas.replies import Reading
+
+
+@dataclass(frozen=True)
+class Strings:
+    """A column as text: row `i` holds `levels[codes[i]]`, as written; a blank is ``""``.
+
+    As a reader gives it, every level is listed once and occurs in at least one row.
+    """
+
+    codes: Ints
+    levels: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Strays:
+    """The cells of one column that were asked for as numbers but hold other text, or infinity."""
+
+    column: int
+    count: int
+    first_row: int
+    spellings: tuple[str, ...]
+    """The first few distinct ones in order of appearance: three, where there are so many."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """One or more consecutive rows, with the columns that were asked for, in that order."""
+
+    first_row: int
+    numbers: Matrix
+    """(rows, columns) of float64, which the receiver may change. NaN is missing or stray."""
+    strings: tuple[Strings, ...] = ()
+    strays: tuple[Strays, ...] = ()
+
+    @property
+    def rows(self) -> int:
+        return int(self.numbers.shape[0])
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a model knows of its training file, so that a file to score is not guessed at anew."""
+
+    reading: Reading
+    names: Sequence[str]
+    """Every column of the training file. Without a header: `x1`, `x2`, ... and `label`."""
+    inputs: Sequence[int]
+    """Which of them the model takes."""
+    text_columns: frozenset[int]
+    """Which of them held words."""
+
+
+class Table(Protocol):
+    """A file, or JSON rows, whose shape is settled and whose rows are still unread."""
+
+    @property
+    def reading(self) -> Reading:
+        """How it is read."""
+
+    @property
+    def numerals(self) -> Numerals:
+        """How its numbers are spelt."""
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        """The header's cells, trimmed, or None. They may be blank or repeat."""
+
+    @property
+    def text_columns(self) -> frozenset[int]:
+        """The columns that seem to hold words, going by the first rows."""
+
+    def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
+        """Read every row, in flat memory. A column may be in both lists. It may be called again."""
+
+    def line(self, row: int) -> int | None:
+        """The file's line, from 1, on which a row starts. It may be slow: it is for errors."""
+
+
+@runtime_checkable
+class InParts(Protocol):
+    """A table that is made of several files."""
+
+    def locate(self, row: int) -> tuple[str, Table, int]:
+        """The name of a row's file, that file as a table, and the row's number in it."""
+
+
+def reading_of(
+    kind: Literal["parquet", "npy"], numerals: Numerals, header: bool = False
+) -> Reading:
+    missing = None if numerals.missing is None else sorted(numerals.missing)
+    return Reading(format=kind, header=header, missing=missing)
+
+
+def require_shape(rows: int, width: int) -> None:
+    if not (rows and width):
+        raise InvalidError("no_rows", "The data has no rows or no columns. Send at least one.")
+    if width > MAX_COLUMNS:
+        detail = f"The data has over {MAX_COLUMNS:,} columns, the limit. Send fewer, or LIBSVM."
+        raise InvalidError("too_many_columns", detail)
+
+
+def as_slice(columns: Sequence[int]) -> slice | list[int]:
+    """Columns that lie side by side are copied several times as fast by a slice."""
+    start = columns[0] if len(columns) else 0
+    run = range(start, start + len(columns))
+    return slice(run.start, run.stop) if list(columns) == list(run) else list(columns)

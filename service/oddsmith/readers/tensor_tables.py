@@ -1,0 +1,148 @@
+"""Tensors as a table: one matrix, or an array for each named column. Text is in object arrays."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddsmith.errors import InvalidError, count, quote, quote_some
+from oddsmith.readers.faults import not_a_number
+from oddsmith.readers.headings import Heading
+from oddsmith.readers.json_rows import spelt, strings_of
+from oddsmith.readers.npy import ArrayTable, blank_non_numbers
+from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.sparse import sparse_chunk
+from oddsmith.readers.sparse_json import SparseRowsTable
+from oddsmith.readers.table import Chunk, Known, Strays, Strings, Table
+from oddsmith.schemas.replies import Reading
+
+Tensor = NDArray[Any]
+
+_CHUNK_CELLS = 1 << 18
+_LEAST_CHUNK_ROWS = 64
+
+
+def tensor_table(tensors: Mapping[str, Tensor], known: Known) -> Table:
+    """A lone tensor is the matrix, unless it is a column under a column's name."""
+    (name, first), *others = tensors.items()
+    if others or (first.size == len(first) and _is_column_name(name, known)):
+        return _by_name(tensors, known)
+    width = len(known.inputs)
+    matrix = first if first.ndim == 2 else first[:, None] if width == 1 else first[None]
+    if matrix.shape[1] != width:
+        names = quote_some(known.names[column] for column in known.inputs)
+        raise InvalidError(
+            "wrong_width",
+            f"Tensor {quote(name)} has the shape {list(first.shape)}, but the model takes "
+            f"{count(width, 'input')} ({names}). Send the shape [rows, {width}], or one tensor "
+            "for each column under its name.",
+        )
+    if known.reading.format == "libsvm":
+        if matrix.dtype == object:
+            return SparseRowsTable(matrix.tolist(), None, known)
+        return _SparseMatrixTable(matrix, known)
+    if matrix.dtype.kind in "bO":
+        return _ColumnsTable(list(matrix.T), None)
+    return ArrayTable(lambda: matrix, Numerals())
+
+
+def _is_column_name(name: str, known: Known) -> bool:
+    if known.reading.format == "libsvm":
+        return name.lower().removeprefix("x").isdecimal()
+    return Heading([known.names[column] for column in known.inputs]).find(name) is not None
+
+
+def _by_name(tensors: Mapping[str, Tensor], known: Known) -> Table:
+    rows = len(next(iter(tensors.values())))
+    for name, tensor in tensors.items():
+        if tensor.shape not in ((rows,), (rows, 1)):
+            raise InvalidError(
+                "wrong_shape",
+                f"Tensor {quote(name)} has the shape {list(tensor.shape)}. Each of several "
+                f"tensors is one column, and the first has {count(rows, 'row')}, so send the "
+                f"shape [{rows}] or [{rows}, 1].",
+            )
+    names = tuple(name.strip() for name in tensors)
+    columns = [tensor.ravel() for tensor in tensors.values()]
+    if known.reading.format == "libsvm":
+        cells = zip(*((1 * c if c.dtype == bool else c).tolist() for c in columns), strict=True)
+        return SparseRowsTable([dict(zip(names, row, strict=True)) for row in cells], None, known)
+    needed = [known.names[column] for column in known.inputs]
+    places = Heading(names).locate(needed)
+    if absent := [name for name, place in zip(needed, places, strict=True) if place is None]:
+        raise InvalidError(
+            "missing_column",
+            f"There is no tensor for {quote_some(absent)}, only for {quote_some(names)}. Send one "
+            "for each of the model's columns, or one matrix with all of them.",
+        )
+    return _ColumnsTable(columns, names)
+
+
+class _ColumnsTable:
+    """NaN, a blank and null are missing values."""
+
+    numerals = Numerals()
+    text_columns: frozenset[int] = frozenset()
+
+    def __init__(self, columns: Sequence[Tensor], names: tuple[str, ...] | None) -> None:
+        self._columns, self.names, self.width = columns, names, len(columns)
+        self.reading = Reading(format="npy", header=names is not None)
+
+    def line(self, row: int) -> None:
+        return None
+
+    def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
+        size = max(_LEAST_CHUNK_ROWS, _CHUNK_CELLS // self.width)
+        for start in range(0, len(self._columns[0]), size):
+            columns = [column[start : start + size] for column in self._columns]
+            values = np.empty((len(columns[0]), len(numbers)))
+            strays: list[Strays] = []
+            for place, at in enumerate(numbers):
+                cells = columns[at]
+                if cells.dtype == object:
+                    texts = [spelt(cell) for cell in cells]
+                    parsed = [self.numerals.parse(text) for text in texts]
+                    if None in parsed:
+                        row = parsed.index(None)
+                        strays.append(Strays(at, parsed.count(None), start + row, (texts[row],)))
+                    cells = np.array(parsed, float)
+                values[:, place] = cells
+            strays += blank_non_numbers(values, numbers, start, self.numerals)
+            yield Chunk(
+                start, values, tuple(self._strings(columns[at]) for at in strings), (*strays,)
+            )
+
+    def _strings(self, column: Tensor) -> Strings:
+        if column.dtype.kind in "bO":
+            return strings_of(column.tolist())
+        return next(ArrayTable(lambda: column[:, None], self.numerals).chunks([], [0])).strings[0]
+
+
+class _SparseMatrixTable:
+    """A matrix for a model of LIBSVM data, which is scored by its non-zero entries."""
+
+    names = None
+    numerals = Numerals()
+    text_columns: frozenset[int] = frozenset()
+
+    def __init__(self, matrix: Tensor, known: Known) -> None:
+        self._matrix = matrix
+        self.reading, self.width = known.reading, len(known.names)
+
+    def line(self, row: int) -> None:
+        return None
+
+    def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
+        size = max(1, _CHUNK_CELLS // self.width)
+        for start in range(0, len(self._matrix), size):
+            block = self._matrix[start : start + size]
+            rows, places = np.nonzero(block)
+            values = block[rows, places].astype(float)
+            if (endless := np.isinf(values)).any():
+                at = endless.argmax()
+                raise not_a_number(self, start + int(rows[at]), f"x{places[at] + 1}", "inf")
+            entries = values, places, np.bincount(rows, minlength=len(block))
+            yield sparse_chunk(
+                self, start, strings_of([None] * len(block)), entries, numbers, strings
+            )

@@ -1,0 +1,86 @@
+"""The lines below the header, and those among them that are no rows."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from oddsmith.errors import InvalidError
+from oddsmith.readers.numerals import is_numeral
+from oddsmith.readers.text.head import is_comment
+from oddsmith.readers.text.lines import Lines, Source, count_lines
+from oddsmith.readers.text.records import BLANKS, split_records, whole_records
+
+_HASH_LINE = re.compile(rb"^[ \t]*#[^\n]*", re.MULTILINE)
+_QUOTED = re.compile(rb'"[^"]*"')
+
+
+@dataclass(frozen=True)
+class DataLines:
+    """Where the rows are. `cells` counts a usual row's cells, the blank trailing ones too."""
+
+    source: Source
+    delimiter: str
+    first_line: int
+    cells: int
+    width: int
+    fenced: bool
+    starts_with_numbers: bool
+
+    def blocks(self) -> Iterator[tuple[Lines, bool]]:
+        """Blocks of whole records, and whether each is quoted strictly."""
+        blocks = self.source.blocks(self.first_line - 1)
+        blocks = self._uncommented(map(_unfenced, blocks) if self.fenced else blocks)
+        return whole_records(blocks, self.delimiter)
+
+    def is_remark(self, line: str) -> bool:
+        """Whether a line is a comment, and could not be a row whose first cell starts with `#`."""
+        line = line.strip(" ")
+        if not (line.lstrip().startswith("#") and is_comment(line)):
+            return False
+        (record,) = split_records([line], 1, self.delimiter)
+        if self.delimiter == BLANKS and not record.cells[0].strip("#") and self.starts_with_numbers:
+            return True
+        if self.starts_with_numbers:
+            has_number = any(is_numeral(cell.lstrip("# ")) for cell in record.cells)
+            return not (record.fits(self.width) and has_number)
+        is_spaced = line.lstrip("#")[:1] in ("", " ")
+        return is_spaced and not self.width <= len(record.cells) <= self.cells
+
+    def _uncommented(self, blocks: Iterable[Lines]) -> Iterator[Lines]:
+        """With a blank line in place of each comment. A line inside a quoted cell is none."""
+        quotes = 0
+        for block in blocks:
+            data, kept, start, counted = block.data, [], 0, 0
+            for found in _HASH_LINE.finditer(data) if b"#" in data else ():
+                quotes += data.count(b'"', counted, found.start())
+                counted = found.start()
+                if quotes % 2 == 0 and self.is_remark(found[0].decode()):
+                    kept.append(data[start : found.start()])
+                    start = counted = found.end()
+            quotes += data.count(b'"', counted) if b'"' in data else 0
+            yield Lines(block.first_line, b"".join([*kept, data[start:]])) if kept else block
+
+    def refuse_gaps(self, first_line: int) -> None:
+        """With one column, passing over a blank line could shift every prediction after it."""
+        padding = f" \t\n{self.delimiter}".encode()
+        blank_line = re.compile(rb"^[ \t%s]*\n" % self.delimiter.encode(), re.MULTILINE)
+        gap = None
+        for block, _ in whole_records(self.source.blocks(first_line - 1), self.delimiter):
+            data = _QUOTED.sub(lambda cell: b"x\n" * cell[0].count(b"\n") + b"x", block.data)
+            if gap is None and (found := blank_line.search(data)):
+                gap = block.first_line + count_lines(data[: found.start()])
+                data = data[found.end() :]
+            if gap is not None and data.strip(padding):
+                raise InvalidError(
+                    "ambiguous_blank_line",
+                    f"Line {gap:,} is blank, which in a file of one column could be a missing "
+                    'value or no row. Write "" for a missing value, or remove the line.',
+                    gap,
+                )
+
+
+def _unfenced(block: Lines) -> Lines:
+    """The block, with a blank line in place of the fence that closes a code block."""
+    text = block.data.rstrip()
+    start = text.rfind(b"\n") + 1
+    return Lines(block.first_line, text[:start] + b"\n") if text[start:] == b"```" else block

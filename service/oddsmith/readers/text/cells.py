@@ -1,0 +1,164 @@
+"""A block of whole records to Arrow arrays of its cells, by the fastest way that suits it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from oddsmith.core.arrays import Ints
+from oddsmith.readers.text.arrow import lengths, one_string, to_arrow
+from oddsmith.readers.text.lines import Lines
+from oddsmith.readers.text.records import BLANKS, ragged, split_records
+
+# Arrow's CSV reader has a cost for each call and each column, which only long columns repay.
+_FEW_BYTES = 1 << 15
+_MANY_COLUMNS = 200
+_SPACES = "".join(char for char in map(chr, range(0x3001)) if char.isspace() and char != "\n")
+
+
+class Cells(Protocol):
+    """The rows of one block, without the blank ones."""
+
+    @property
+    def rows(self) -> int:
+        """How many there are."""
+
+    def column(self, index: int) -> pa.Array:
+        """One column's cells, as strings or as a dictionary of strings."""
+
+    def groups(self, columns: Sequence[int]) -> Iterator[tuple[slice, pa.Array]]:
+        """Slices of `columns`, each with its cells as one array of strings, row after row."""
+
+
+@dataclass(frozen=True)
+class FlatCells:
+    """All cells in one array. Row `i` starts on `lines[i]` and has `sizes[i]` of them."""
+
+    cells: pa.Array
+    sizes: Ints
+    lines: Ints
+
+    @property
+    def rows(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def starts(self) -> Ints:
+        return np.cumsum(self.sizes) - self.sizes
+
+    def column(self, index: int) -> pa.Array:
+        return self.cells.take(to_arrow(self.starts + index))
+
+    def groups(self, columns: Sequence[int]) -> Iterator[tuple[slice, pa.Array]]:
+        wanted = (self.starts[:, None] + np.asarray(columns, np.intp)).ravel()
+        everything = len(wanted) == len(self.cells) and bool((np.diff(columns) == 1).all())
+        yield slice(None), self.cells if everything else self.cells.take(to_arrow(wanted))
+
+    def filled(self) -> Ints:
+        """For each row, the number of cells up to the last one that is not blank."""
+        written = lengths(pc.utf8_trim_whitespace(self.cells)) > 0
+        ends = np.maximum.reduceat(np.arange(1, len(written) + 1) * written, self.starts)
+        return np.maximum(ends - self.starts, 0)
+
+    def check(self, width: int) -> None:
+        """Refuse a row that has too few cells, or too many that are not blank."""
+        wrong = self.sizes < width
+        extra = np.maximum(self.sizes - width, 0)
+        if extra.any():
+            rows = np.repeat(np.arange(self.rows), extra)
+            positions = np.arange(len(rows)) + (self.starts + self.sizes - np.cumsum(extra))[rows]
+            beyond = pc.utf8_trim_whitespace(self.cells.take(to_arrow(positions)))
+            wrong[rows[lengths(beyond) > 0]] = True
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise ragged(int(self.lines[row]), int(self.sizes[row]), width)
+
+
+@dataclass(frozen=True)
+class ColumnCells:
+    """An array for each column that was asked for, named by its position."""
+
+    table: pa.Table
+
+    @property
+    def rows(self) -> int:
+        return int(self.table.num_rows)
+
+    def column(self, index: int) -> pa.Array:
+        return self.table.column(str(index)).chunk(0)
+
+    def groups(self, columns: Sequence[int]) -> Iterator[tuple[slice, pa.Array]]:
+        for position, index in enumerate(columns):
+            yield slice(position, position + 1), self.column(index)
+
+
+def split_flat(block: Lines, delimiter: str, width: int) -> FlatCells:
+    """Split any block, whatever the length of its rows."""
+    if b'"' in block.data:
+        lines = block.data.decode().split("\n")
+        records = split_records(lines, block.first_line, delimiter)
+        kept = [record for record in records if width == 1 or record.filled]
+        return FlatCells(
+            pa.array([cell for record in kept for cell in record.cells], pa.string()),
+            np.array([len(record.cells) for record in kept], np.intp),
+            np.array([record.line for record in kept], np.intp),
+        )
+    text = np.frombuffer(block.data, np.uint8)
+    ends = np.concatenate([[0], np.flatnonzero(text == ord("\n")) + 1]).astype(np.int32)
+    whole = pa.StringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends), pa.py_buffer(text))
+    bare = pc.utf8_trim(whole, f"\n{_SPACES}{delimiter}")
+    written = np.flatnonzero(lengths(bare))
+    rows = bare if delimiter == BLANKS else pc.ascii_rtrim(whole, "\n")
+    if len(written) < len(rows):
+        rows = rows.take(to_arrow(written))
+    if delimiter == BLANKS:
+        split = pc.ascii_split_whitespace(rows)
+    else:
+        split = pc.split_pattern(rows, delimiter)
+    return FlatCells(split.values, lengths(split), written + block.first_line)
+
+
+def split_columns(
+    block: Lines, delimiter: str, width: int, numbers: Sequence[int], strings: Sequence[int]
+) -> ColumnCells | None:
+    """Split a strictly quoted block with Arrow's CSV reader, or None if `split_flat` must."""
+    data = block.data
+    quoted = b'"' in data
+    if len(data) < _FEW_BYTES or not (quoted or (strings and width <= _MANY_COLUMNS)):
+        return None
+    if not (numbers or strings) or not _is_tidy(data, delimiter):
+        return None
+    types = {str(index): pa.dictionary(pa.int32(), pa.string()) for index in strings}
+    types |= {str(index): pa.string() for index in numbers}
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                use_threads=False,
+                block_size=len(data) + 1,
+                column_names=[str(index) for index in range(width)],
+            ),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=types, include_columns=list(types)
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return ColumnCells(table.combine_chunks())
+
+
+def _is_tidy(data: bytes, delimiter: str) -> bool:
+    """Whether it is free of what Arrow would take for cells: blank rows, and runs of blanks."""
+    if delimiter == BLANKS and (
+        data.startswith(b" ") or any(run in data for run in (b"\t", b"  ", b" \n", b"\n "))
+    ):
+        return False
+    if data.startswith(b"\xef\xbb\xbf"):  # Arrow would drop it, though this is not the file's start
+        return False
+    blank_row = f'\n[{_SPACES}"{delimiter}]+\n'
+    return not pc.match_substring_regex(one_string(b"\n" + data), blank_row)[0].as_py()

@@ -1,0 +1,209 @@
+"""A file's layout: all that must be settled before its rows can be read."""
+
+import re
+from dataclasses import dataclass, replace
+
+from oddsmith.errors import InvalidError, count, quote
+from oddsmith.limits import MAX_COLUMNS
+from oddsmith.readers.numerals import Numerals, is_numeral, missing_spellings
+from oddsmith.readers.table import Known
+from oddsmith.readers.text.body import DataLines
+from oddsmith.readers.text.cells import split_flat
+from oddsmith.readers.text.delimiter import declared_delimiter, find_delimiter
+from oddsmith.readers.text.head import MISSING, NUMBER, WORD, Head, Sample, kinds, read_head
+from oddsmith.readers.text.header import FirstRow, is_header, names_the_inputs, unsure_of_header
+from oddsmith.readers.text.lines import JOINED_LINES_HINT, Source, count_lines
+from oddsmith.readers.text.marks import find_marks
+from oddsmith.readers.text.preamble import Page, find_top, has_row_names
+from oddsmith.readers.text.records import BLANKS, TextRecord, whole_records
+from oddsmith.schemas.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class TextLayout:
+    """What the first lines say of the whole file."""
+
+    body: DataLines
+    skipped_lines: int
+    width: int
+    names: tuple[str, ...] | None
+    numerals: Numerals
+    text_columns: frozenset[int]
+
+
+def find_layout(source: Source, options: ReadOptions, known: Known | None) -> TextLayout:
+    """Work out what `options` leaves open, and refuse where there are two plausible readings."""
+    missing = missing_spellings(options.missing)
+    if missing is None and known is not None:
+        missing = missing_spellings(known.reading.missing)
+    page = _read_page(source, options, known, Numerals(missing=missing))
+    top = 0 if options.skip_rows is not None else find_top(page, known)
+    if top == len(page.records):
+        raise no_rows("The file has only comments or titles, and no rows.")
+    _check_quotes(source, page, top)
+    if page.width == 1 and (known is None or len(known.inputs) > 1):
+        _check_split(page)
+    header = _find_header(page, top, options, known)
+    start = top + (header is not None and header.line == page.records[top].line)
+    if start == len(page.records):
+        raise no_rows(
+            "The file has a header but no rows (if that line is a row, set `header=false`)."
+        )
+
+    fenced = any(page.head.text(record).startswith("```") for record in page.records[:top])
+    first_line, numeric = page.records[start].line, 0 in page.body.numeric
+    body = DataLines(source, page.delimiter, first_line, page.cells, page.width, fenced, numeric)
+    width = _find_width(page, body, header, known)
+    body = replace(body, width=width)
+    if known is not None and width == 1 == len(known.inputs) and not fenced:
+        body.refuse_gaps(header.line + 1 if header else first_line)
+    rows = page.rows(start, width)
+    rows = [at for at in rows if not body.is_remark(page.head.text(page.records[at]))]
+    sample = page.sample(rows, width)
+    lines = [page.records[at].line for at in rows]
+    numerals = replace(find_marks(sample, lines, page.delimiter, options, known), missing=missing)
+    names = None if header is None else (*header.cells, *[""] * width)[:width]
+    skipped = (header or page.records[top]).line - 1
+    return TextLayout(body, skipped, width, names, numerals, _text_columns(sample))
+
+
+def _read_page(
+    source: Source, options: ReadOptions, known: Known | None, numerals: Numerals
+) -> Page:
+    head = read_head(source, options.skip_rows or 0)
+    empty = "The file has no rows" + (" after `skip_rows`." if options.skip_rows else ".")
+    if not head.lines:
+        raise no_rows(empty)
+    delimiter = find_delimiter(head, options, known)
+    if declared_delimiter(head.lines[0]):
+        head = Head(head.first_line + 1, head.lines[1:], head.complete)
+    records = head.records(delimiter)
+    if not records:
+        raise no_rows(empty)
+    for record in records:
+        if len(record.cells) > MAX_COLUMNS:
+            raise InvalidError(
+                "too_many_columns",
+                f"Line {record.line:,} has more than the limit of {MAX_COLUMNS:,} columns. Send "
+                f"fewer, and put each row on a line of its own. {JOINED_LINES_HINT}",
+                record.line,
+            )
+    if head.text(records[-1]).strip() == "```" and len(records) > 1:
+        records.pop()
+    letters = [kinds(record.cells[: record.filled], numerals.missing_numbers) for record in records]
+    padded = [
+        text.ljust(len(row.cells), MISSING) for text, row in zip(letters, records, strict=True)
+    ]
+    return Page(head, delimiter, records, padded)
+
+
+def _check_quotes(source: Source, page: Page, top: int) -> None:
+    """Refuse an open quote before the rows that it swallowed are missed, or taken for names."""
+    if any('"' in line for line in page.head.lines):
+        end = page.head.first_line + len(page.head.lines)
+        for block, _ in whole_records(source.blocks(page.records[top].line - 1), page.delimiter):
+            if block.first_line + count_lines(block.data) >= end:
+                break
+
+
+def _check_split(page: Page) -> None:
+    """Refuse whole rows in one cell, as a spreadsheet saves a file that it did not split."""
+    rows = page.body.values(0)
+    parts = (re.split(r"[\s,;|]+", row, maxsplit=50) for row in rows if not is_numeral(row))
+    if len(rows) > 1 and sum(len(row) > 1 and any(map(is_numeral, row)) for row in parts) == len(
+        rows
+    ):
+        raise InvalidError(
+            "unsplit_rows",
+            f"Each row is a single cell, such as {quote(rows[0])}. Split it into columns (in a "
+            "spreadsheet, with Text to Columns), or set `delimiter` to the right separator.",
+        )
+
+
+def _find_header(
+    page: Page, top: int, options: ReadOptions, known: Known | None
+) -> TextRecord | None:
+    if options.header is False or (options.header is None and page.head.unended and not known):
+        return None
+    record = page.records[top]
+    if has_row_names(page, top):
+        return TextRecord(record.line, ["", *record.cells])
+    first = page.first_row(top)
+    verdict = is_header(first, known)
+    if not verdict and top > 0 and (commented := _commented_header(page, top - 1, known)):
+        return commented
+    if verdict is None and not options.header:
+        raise unsure_of_header(first, record.line)
+    if not (verdict or options.header):
+        return None
+    return _uncommented(record, page.delimiter) if page.is_comment(top) else record
+
+
+def _commented_header(page: Page, at: int, known: Known | None) -> TextRecord | None:
+    """A comment just above the rows that has a name for each column, as NumPy writes it."""
+    record = _uncommented(page.records[at], page.delimiter)
+    if not page.head.text(record).lstrip(' \t"').startswith("#") or not record.fits(page.width):
+        return None
+    if known is not None:
+        return record if names_the_inputs(record.cells, known) else None
+    if record.filled < page.width or any(len(cell.split()) > 3 for cell in record.cells):
+        return None
+    below = page.sample(page.rows(at + 1, page.width), page.width)
+    first = FirstRow(record.cells, kinds(record.cells, frozenset({""})), below)
+    return record if is_header(first, None) else None
+
+
+def _uncommented(record: TextRecord, delimiter: str) -> TextRecord:
+    first, *rest = record.cells
+    if delimiter == BLANKS and not first.strip("#"):
+        return TextRecord(record.line, rest)
+    return TextRecord(record.line, [first.lstrip("# \t") or first, *rest])
+
+
+def _find_width(page: Page, body: DataLines, header: TextRecord | None, known: Known | None) -> int:
+    """The number of columns, without trailing ones that have no name and no value in any row."""
+    if header is not None and len(header.cells) < page.width:
+        return len(header.cells)
+    width = max(page.width, header.filled if header else 0)
+    if width < body.cells and not page.head.complete:
+        width = _filled_width(body, width)
+    if known is None or header is not None:
+        return width
+    # Blanks at the end are missing values where the model expects those columns.
+    fitting = sorted({n for n in (len(known.inputs), len(known.names)) if width <= n <= body.cells})
+    if len(fitting) > 1 and len(page.records) < 3 and known.inputs[-1] >= len(known.inputs):
+        raise InvalidError(
+            "ambiguous_columns",
+            f"Line {body.first_line:,} ends with a separator, so it could hold the model's "
+            f"{count(fitting[0], 'input')} or the training file's {count(fitting[1], 'column')}. "
+            "Remove the separator, write `NA` for a missing number, or add a header.",
+            body.first_line,
+        )
+    return fitting[0] if fitting else width
+
+
+def _filled_width(body: DataLines, width: int) -> int:
+    """Look through the whole file for values in columns that are blank in its first rows."""
+    for block, _ in body.blocks():
+        ending = (body.delimiter * (body.cells - width) + "\n").encode()
+        if block.data.count(ending) < count_lines(block.data):
+            filled = split_flat(block, body.delimiter, body.cells).filled()
+            width = int(filled[filled <= body.cells].max(initial=width))
+        if width == body.cells:
+            break
+    return width
+
+
+def _text_columns(sample: Sample) -> frozenset[int]:
+    if len(sample.numeric) == sample.width:
+        return frozenset()
+    return frozenset(
+        column
+        for column in range(sample.width)
+        if sample.count(column, WORD) > sample.count(column, NUMBER)
+    )
+
+
+def no_rows(cause: str) -> InvalidError:
+    """The refusal of a file without data."""
+    return InvalidError("no_rows", f"{cause} Send a table with a row on each line.")

@@ -1,0 +1,110 @@
+"""Arrow arrays of cells to numbers and words, with no Python for each cell."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddsmith.core.arrays import Floats, Ints, Mask
+from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.table import Strays, Strings, as_slice
+from oddsmith.readers.text.arrow import lengths, only, to_arrow, to_mask, to_numpy
+from oddsmith.readers.text.cells import Cells, FlatCells
+
+
+def read_numbers(
+    cells: Cells, columns: Sequence[int], numerals: Numerals
+) -> tuple[Floats, tuple[Strays, ...]]:
+    """(rows, columns) of what `Numerals.parse` gives, and the strays, with rows counted from 0."""
+    if (plain := _plain_numbers(cells, columns, numerals)) is not None:
+        return plain, ()
+    numbers = np.empty((cells.rows, len(columns)))
+    strays: list[Strays] = []
+    for part, strings in cells.groups(columns) if len(columns) else ():
+        values, stray = _parse(strings, numerals)
+        numbers[:, part] = values.reshape(cells.rows, -1)
+        if len(stray):
+            strays += _describe(strings, stray, columns[part])
+    if numerals.sentinels:
+        numbers[np.isin(numbers, list(numerals.sentinels))] = np.nan
+    return numbers, tuple(strays)
+
+
+def _plain_numbers(cells: Cells, columns: Sequence[int], numerals: Numerals) -> Floats | None:
+    """The usual wide table, cast where its cells lie. None if any of them needs more care."""
+    if not isinstance(cells, FlatCells) or numerals.decimal != "." or numerals.sentinels:
+        return None
+    width = int(cells.sizes[0])
+    if 2 * len(columns) < width or (cells.sizes != width).any():
+        return None
+    wanted = np.zeros(width, bool)
+    wanted[as_slice(columns)] = True
+    try:
+        values = only(cells.cells, np.tile(wanted, cells.rows)).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    numbers = np.array(
+        to_numpy(values, np.float64).reshape(-1, width)[:, as_slice(columns)], order="C"
+    )
+    return numbers if np.isfinite(numbers).all() else None
+
+
+def read_strings(column: pa.Array) -> Strings:
+    """A column's levels, without the spaces around them."""
+    coded = pc.dictionary_encode(column)
+    trimmed = pc.dictionary_encode(pc.utf8_trim_whitespace(coded.dictionary))
+    codes = to_numpy(coded.indices, np.int32)
+    if len(trimmed.dictionary) < len(coded.dictionary):
+        codes = to_numpy(trimmed.indices, np.int32)[codes]
+    return Strings(codes, trimmed.dictionary.to_pylist())
+
+
+def _parse(strings: pa.Array, numerals: Numerals) -> tuple[Floats, Ints]:
+    """The numbers, and the positions of the strays."""
+    written = lengths(strings) > 0
+    values = _cast(strings, written, numerals)
+    odd = np.flatnonzero(written & ~np.isfinite(values))
+    if not len(odd):
+        return values, odd
+    missing = _is_missing(pc.utf8_trim_whitespace(strings.take(to_arrow(odd))), numerals)
+    return np.where(np.isfinite(values), values, np.nan), odd[~missing]
+
+
+def _cast(strings: pa.Array, written: Mask, numerals: Numerals) -> Floats:
+    """Not finite where a cell is no number. Each attempt forgives more, and costs more."""
+    has_point = numerals.decimal != "." and b"." in strings.buffers()[2].to_pybytes()
+    if not has_point:
+        with suppress(pa.ArrowInvalid):
+            return _floats(strings, written, numerals)
+    strings = pc.utf8_trim_whitespace(strings)
+    if not has_point and not numerals.thousands:
+        with suppress(pa.ArrowInvalid):
+            return _floats(strings, ~_is_missing(strings, numerals), numerals)
+    valid = to_mask(pc.match_substring_regex(strings, f"^{numerals.pattern}$"))
+    for mark, plain in numerals.replacements.items():
+        strings = pc.replace_substring(strings, mark, plain)
+    return _floats(strings, valid, numerals)
+
+
+def _floats(strings: pa.Array, kept: Mask, numerals: Numerals) -> Floats:
+    if numerals.decimal != ".":
+        strings = pc.replace_substring(strings, numerals.decimal, ".")
+    if kept.all():
+        return to_numpy(strings.cast(pa.float64()), np.float64)
+    return np.where(kept, to_numpy(only(strings, kept).cast(pa.float64()), np.float64), np.nan)
+
+
+def _is_missing(trimmed: pa.Array, numerals: Numerals) -> Mask:
+    spellings = pa.array(numerals.missing_numbers, pa.string())
+    return to_mask(pc.is_in(pc.utf8_lower(trimmed), spellings))
+
+
+def _describe(strings: pa.Array, stray: Ints, columns: Sequence[int]) -> Iterator[Strays]:
+    width = len(columns)
+    by_column = stray[np.argsort(stray % width, kind="stable")]
+    for found in np.split(by_column, np.flatnonzero(np.diff(by_column % width)) + 1):
+        row, position = divmod(int(found[0]), width)
+        spellings = pc.unique(pc.utf8_trim_whitespace(strings.take(to_arrow(found))))
+        yield Strays(columns[position], len(found), row, tuple(spellings[:3].to_pylist()))

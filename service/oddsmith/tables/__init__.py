@@ -1,1 +1,0 @@
-"""Bytes to typed columns to numeric blocks."""

@@ -1,0 +1,53 @@
+"""What can be had without looking at the columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.core.arrays import Floats
+from oddsmith.core.dataset import total
+from oddsmith.core.moments import Moments, moments
+from oddsmith.training.trained import Trained
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Always predicting the class shares, or the mean."""
+
+    weight: float
+    loss: float
+    """The mean log loss, or half the variance: comparable with the fit's, class weights and all."""
+    class_rows: Floats
+    """How many rows each class has. A regression has one class."""
+    class_weights: Floats
+    """Their summed frequencies."""
+
+    @classmethod
+    def of(cls, trained: Trained) -> "Baseline":
+        data, classes = trained.data, trained.schema.classes
+        if not classes:
+            y = data.reduce(lambda block: moments(block.y[:, None], block.weight), Moments.merge)
+            loss = 0.0 if y.constant[0] else float(y.deviation[0]) ** 2 / 2
+            rows = total(data, lambda block: np.array([len(block.y)]))
+            return cls(float(y.total), loss, rows, y.total.reshape(1))
+        rows, weights = total(
+            data,
+            lambda block: np.array(
+                [np.bincount(block.y, weight, len(classes)) for weight in (None, block.weight)]
+            ),
+        )
+        fitted = weights if trained.class_factors is None else weights * trained.class_factors
+        return cls(float(weights.sum()), entropy(fitted), rows, weights)
+
+    @property
+    def rows(self) -> int:
+        return int(self.class_rows.sum())
+
+    def explained(self, loss: float) -> float | None:
+        """The share of its loss that a fit removes: R², or McFadden's pseudo-R²."""
+        return 1 - loss / self.loss if self.loss > 0 else None
+
+
+def entropy(counts: Floats) -> float:
+    shares = counts[counts > 0] / counts.sum()
+    return float(-shares @ np.log(np.maximum(shares, 1e-300)))

@@ -1,0 +1,126 @@
+"""What a user should know of a fit, each with its cure."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from oddsmith.core.dataset import Block
+from oddsmith.core.fit import Fit
+from oddsmith.errors import count, quote, quote_some
+from oddsmith.features.encoder import Encoder
+from oddsmith.limits import MAX_LEVELS
+from oddsmith.schemas.options import TrainOptions
+from oddsmith.schemas.replies import Metrics, Notice
+from oddsmith.training.diagnostics.baseline import Baseline
+from oddsmith.training.diagnostics.skill import rare_classes, skill
+from oddsmith.training.diagnostics.suspects import leaks, repeats, screening_rows, separators
+from oddsmith.training.trained import Trained
+
+
+def diagnose(trained: Trained, baseline: Baseline, validation: Metrics | None) -> Iterator[Notice]:
+    """The gravest first."""
+    encoder, options = trained.model.encoder, trained.options
+    rows = screening_rows(trained, baseline)
+    for name in leaks(trained, rows):
+        yield Notice(
+            code="label_leak",
+            message=f"Column {quote(name)} alone all but gives the label away. If it is filled in "
+            "only once the outcome is known, the model will fail on new rows: `ignore` it.",
+            column=name,
+        )
+    if trained.fit.ending == "separable":
+        yield _separable(separators(trained))
+    yield from _ending(trained.fit)
+    yield from skill(trained, baseline, validation)
+    yield from rare_classes(trained, baseline)
+    if options.task == "classification" and options.loss == "squared":
+        yield Notice(
+            code="not_convex",
+            message="Squared error on the sigmoid is not convex, and its gradient vanishes where "
+            "the model is confidently wrong, so the fit may be poor. Use `loss=log`.",
+        )
+    if options.class_weight:
+        yield Notice(
+            code="uncalibrated",
+            message="With `class_weight` the probabilities are no longer calibrated: they "
+            "overstate the rare classes. To keep them true, leave it out and move `threshold`.",
+            column=encoder.layout.names[encoder.layout.label],
+        )
+    yield from _redundant(trained, rows)
+    if not encoder.layout.sparse:
+        yield from _columns(encoder, options)
+
+
+def _separable(names: list[str]) -> Notice:
+    cause = "The columns together separate"
+    if names:
+        cause = f"{'Column' if len(names) == 1 else 'Each of'} {quote_some(names)} separates"
+    return Notice(
+        code="separable",
+        message=f"{cause} some rows perfectly, so with no penalty the weights have no optimum and "
+        "grow for ever. Set `l2` above 0, or leave `l2` out.",
+        column=names[0] if names else None,
+    )
+
+
+def _ending(fit: Fit) -> Iterator[Notice]:
+    out_of_steps = fit.iterations == fit.method.max_iterations
+    if fit.ending == "optimum" or (fit.ending == "separable" and not out_of_steps):
+        return
+    if fit.ending == "tolerance":
+        cure = "Lower `tolerance`, or leave it out."
+    elif fit.ending == "stalled":
+        cure = "No step helps any more. Raise `l2`, leave `standardize` on, or use `init=zeros`."
+    elif fit.solver == "gd":
+        cure = "Raise `max_iterations`, or use `solver=auto` with no `learning_rate`."
+    else:
+        cure = "Raise `max_iterations` or `l2`."
+    message = f"The fit stopped short of the optimum after {count(fit.iterations, 'iteration')}."
+    yield Notice(code="not_converged", message=f"{message} {cure}")
+
+
+def _redundant(trained: Trained, rows: Block) -> Iterator[Notice]:
+    fit, encoder = trained.fit, trained.model.encoder
+    if fit.redundant.any():
+        columns = np.unique(encoder.feature_columns()[fit.redundant])
+        names = [encoder.layout.names[int(column)] for column in columns]
+        yield Notice(
+            code="redundant_columns",
+            message=f"Some of {quote_some(names, 10)} can be computed from the others, so their "
+            "weights are not unique, though the predictions are. `ignore` one, or raise `l2`.",
+            column=names[0],
+        )
+    elif names := repeats(trained, rows):
+        yield Notice(
+            code="redundant_columns",
+            message=f"Some of {quote_some(names, 10)} can be computed from the others, or very "
+            "nearly, so they share one effect and no weight can be read alone. `ignore` one.",
+            column=names[0],
+        )
+
+
+def _columns(encoder: Encoder, options: TrainOptions) -> Iterator[Notice]:
+    layout, numbers = encoder.layout, encoder.numbers
+    constant = [
+        layout.number_columns[at] for at in np.flatnonzero(numbers.low == numbers.high).tolist()
+    ]
+    for column, category in zip(layout.category_columns, encoder.categories, strict=True):
+        name = layout.names[column]
+        if category.width + category.drop_first == 1:
+            constant.append(column)
+        if category.pooled:
+            message = (
+                f"Column {quote(name)} has over {MAX_LEVELS:,} levels, so the rarest "
+                f"{category.pooled:,} share one weight."
+            )
+            yield Notice(code="pooled_levels", message=message, column=name)
+    for name in (layout.names[column] for column in constant if options.intercept):
+        message = f"Column {quote(name)} never varies, so its weight is 0. `ignore` it."
+        yield Notice(code="constant_column", message=message, column=name)
+    for place in np.flatnonzero(numbers.missing).tolist():
+        name, rows = layout.names[layout.number_columns[place]], int(numbers.missing[place])
+        message = (
+            f"Column {quote(name)} has no value in {count(rows, 'row')}, where its mean, "
+            f"{numbers.mean[place]:g}, stands in."
+        )
+        yield Notice(code="filled_values", message=message, column=name, count=rows)

@@ -1,0 +1,129 @@
+"""Whether a model has learnt too little, too much, or from too few rows of a class."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from oddsmith.core.metrics import ClassTally
+from oddsmith.errors import quote
+from oddsmith.schemas.replies import Metrics, Notice
+from oddsmith.training.diagnostics.baseline import Baseline, entropy
+from oddsmith.training.trained import Trained
+
+_Z_99 = 2.3263478740408408
+"""One-sided."""
+_ROWS_TO_JUDGE = 100
+"""With fewer, failing to find skill says little."""
+_FEW_OF_A_CLASS = 20
+_USEFUL_AUC = 0.6
+_USEFUL_R2 = 0.05
+_LOST_SKILL = 0.25
+"""Overfitting: the loss on new rows is higher by this share of the baseline's."""
+
+
+def rare_classes(trained: Trained, baseline: Baseline) -> Iterator[Notice]:
+    classes, layout, sizes = trained.schema.classes, trained.schema.layout, baseline.class_weights
+    if not classes:
+        return
+    few = np.maximum(sizes, baseline.class_rows) < _FEW_OF_A_CLASS
+    for place in np.flatnonzero(sizes < sizes.max() / np.where(few, 10, 100)).tolist():
+        cure = "Gather more of it, or merge it with another class."
+        if not few[place]:
+            cure = "Judge by `recall` and `auc`."
+            cure += " To find more of it, move `threshold`." if len(classes) == 2 else ""
+        yield Notice(
+            code="rare_class",
+            message=f"Class {quote(classes.values[place])} is only "
+            f"{100 * sizes[place] / baseline.weight:.2g}% of the rows, so a model that never "
+            f"predicts it can still have a low error rate. {cure}",
+            column=layout.names[layout.label],
+            count=int(baseline.class_rows[place]),
+        )
+
+
+def skill(trained: Trained, baseline: Baseline, validation: Metrics | None) -> Iterator[Notice]:
+    if not baseline.loss or not trained.problem.loss.convex:
+        return
+    weights = _free_weights(trained)
+    if validation is not None:
+        if _is_chance(validation):
+            yield _no_skill(trained, "On held-out rows")
+        # The optimism of a fit is about its weights per row, so with few of them a gap is noise.
+        if 100 * weights > baseline.rows and (gap := _gap(trained, baseline, validation)):
+            yield Notice(
+                code="overfitting",
+                message=f"The model does much better on its training rows than on held-out ones "
+                f"({gap}). Raise `l2` or use `l2=auto`, `ignore` some columns, or add rows.",
+            )
+        return
+    rows, explained = max(baseline.rows, baseline.weight), baseline.explained(trained.fit.loss) or 0
+    if 2 * weights > rows >= _FEW_OF_A_CLASS and explained > 0.5:
+        yield Notice(
+            code="overfitting",
+            message=f"With {weights:,} weights for {rows:,.0f} rows, the model could fit noise "
+            "as well as this. Set `folds=5` to measure it on rows that it has not seen.",
+        )
+    elif trained.fit.ending == "optimum" and _could_be_noise(trained, baseline, weights):
+        yield _no_skill(trained, "Even on its training rows")
+
+
+def _free_weights(trained: Trained) -> int:
+    used = int(np.count_nonzero(trained.model.coefficients.any(axis=0)))
+    return used * max(1, trained.problem.outputs - 1)
+
+
+def _could_be_noise(trained: Trained, baseline: Baseline, weights: int) -> bool:
+    """The likelihood-ratio test against the baseline, at 1%."""
+    loss, rows = trained.fit.loss, baseline.weight
+    if rows < max(_ROWS_TO_JUDGE, 5 * weights) or not loss > 0:
+        return False
+    gain = 2 * (baseline.loss - loss) if trained.schema.classes else math.log(baseline.loss / loss)
+    # Wilson and Hilferty's approximation to the quantile of chi-squared.
+    spread = 2 / (9 * max(weights, 1))
+    return rows * gain < max(weights, 1) * (1 - spread + _Z_99 * math.sqrt(spread)) ** 3
+
+
+def _is_chance(validation: Metrics) -> bool:
+    """Whether the skill is both slight and within what chance gives, at 1%."""
+    if validation.rows < _FEW_OF_A_CLASS:
+        return False
+    if validation.r2 is not None:
+        return validation.r2 < min(_USEFUL_R2, _Z_99**2 / validation.rows)
+    if validation.auc is None or validation.confusion_matrix is None:
+        return False
+    shares = np.sum(validation.confusion_matrix, axis=1) / validation.total_weight
+    shares = shares[shares > 0]
+    rows = max(validation.rows, validation.total_weight)
+    # That of the Mann-Whitney statistic, for each class against the rest.
+    error = float(np.mean(np.maximum(12 * rows * shares * (1 - shares), 1) ** -0.5))
+    return validation.auc < min(_USEFUL_AUC, 0.5 + _Z_99 * error)
+
+
+def _gap(trained: Trained, baseline: Baseline, validation: Metrics) -> str | None:
+    """The two losses, if they differ by much, and by over three standard errors."""
+    if validation.mse is not None:
+        name, held_out, fitted = "mean squared error", validation.mse, 2 * trained.fit.loss
+        whole, deviation = 2 * baseline.loss, math.sqrt(2) * fitted
+    elif validation.log_loss is not None and isinstance(tally := trained.training, ClassTally):
+        name, held_out, fitted = "log loss", validation.log_loss, tally.log_loss / baseline.weight
+        # A row's log loss under true probabilities deviates by two thirds at most, of two classes.
+        whole, deviation = entropy(baseline.class_weights), math.log(len(tally.confusion))
+    else:
+        return None
+    if held_out - fitted < max(_LOST_SKILL * whole, 3 * deviation / math.sqrt(validation.rows)):
+        return None
+    return f"a {name} of {fitted:.3g} against {held_out:.3g}"
+
+
+def _no_skill(trained: Trained, where: str) -> Notice:
+    guess = "the class shares" if trained.schema.classes else "the mean"
+    layout = trained.schema.layout
+    label = layout.names[layout.label]
+    return Notice(
+        code="no_skill",
+        message=f"{where}, the model does no better than always predicting {guess}, but for "
+        f"chance. Check that {quote(label)} is the right `label`; then try other columns, "
+        "`degree=2` or `l2=auto`.",
+        column=label,
+    )

@@ -1,0 +1,175 @@
+"""Training from start to end."""
+
+import functools
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from oddsmith import __version__
+from oddsmith.columns.table_schema import Records, TableSchema, read_training_table
+from oddsmith.core.arrays import Floats
+from oddsmith.core.dataset import Block, Dataset, Engine, MemoryEngine, total
+from oddsmith.core.fit import Fit, fit
+from oddsmith.core.metrics import ClassTally, decide
+from oddsmith.core.objective import margin_of
+from oddsmith.model.evaluate import merge
+from oddsmith.model.model import FittedModel
+from oddsmith.readers.table import Table
+from oddsmith.schemas.notices import abridged
+from oddsmith.schemas.options import TrainOptions
+from oddsmith.schemas.replies import Metrics, ModelInfo, Training, Tuning
+from oddsmith.training.costs import cost_of
+from oddsmith.training.diagnostics.baseline import Baseline
+from oddsmith.training.diagnostics.diagnosis import diagnose
+from oddsmith.training.diagnostics.figure_counts import figures
+from oddsmith.training.diagnostics.standard_errors import average_row, infer
+from oddsmith.training.fitting import Prepared
+from oddsmith.training.split import Split, cross_splits, hold_out
+from oddsmith.training.tallies import tally_of
+from oddsmith.training.trained import Trained
+from oddsmith.training.tuning import tune
+
+Progress = Callable[[str, int | None, float | None], None]
+"""Told the stage and, while fitting, the iteration and the loss."""
+
+
+@dataclass(frozen=True)
+class _Learnt:
+    """The whole procedure, tuning included, on some rows."""
+
+    prepared: Prepared
+    tuning: Tuning | None
+    fit: Fit
+    encoded_at: float
+    fit_seconds: float
+
+    def model(self, **fields: Any) -> FittedModel:
+        levels, options = self.prepared.schema.classes, self.prepared.options
+        classes = list(levels.values) if levels else None
+        method = self.fit.method
+        used = {"max_iterations": method.max_iterations, "tolerance": method.tolerance}
+        record = ModelInfo(
+            task=options.task,
+            options=options.model_dump() | used,
+            service_version=__version__,
+            classes=classes,
+            positive_class=classes[1] if classes and len(classes) == 2 else None,
+            threshold=options.threshold,
+            tuning=self.tuning,
+            **fields,
+        )
+        weights = np.ascontiguousarray(self.fit.coefficients), self.fit.intercepts
+        return FittedModel(record, self.prepared.encoder, *weights)
+
+
+def train(
+    table: Table,
+    options: TrainOptions,
+    *,
+    model_id: str,
+    created_at: datetime,
+    data_sha256: str,
+    progress: Progress = lambda stage, iteration, loss: None,
+    engine: Engine | None = None,
+) -> FittedModel:
+    began = time.perf_counter()
+    identity = {"id": model_id, "created_at": created_at, "data_sha256": data_sha256}
+    progress("reading", None, None)
+    engine = engine or MemoryEngine()
+    schema, records = read_training_table(table, options, engine)
+    held_out = None
+    splits: Iterable[Split] = ()
+    if options.test_fraction:
+        records, held_out = hold_out(records, options)
+    elif options.folds:
+        splits = cross_splits(records, options, options.folds, f"`folds={options.folds}`")
+    learnt = _learn(schema, records, options, progress)
+
+    progress("evaluating", None, None)
+    model = learnt.model(training=_summary(learnt, began, engine), **identity)
+    tallies = [] if held_out is None else [tally_of(model, learnt.prepared.encoded(held_out))]
+    for kept, held_out in splits:
+        # Each fold tunes for itself, so no row is judged by a penalty that it helped to choose.
+        fold = _learn(schema, kept, options, lambda *_: progress("validating", None, None))
+        tallies.append(tally_of(fold.model(**identity), fold.prepared.encoded(held_out)))
+    prepared = learnt.prepared
+    return _described(
+        Trained(
+            model,
+            prepared.options,
+            schema,
+            records,
+            prepared.data,
+            prepared.class_factors,
+            prepared.problem,
+            learnt.fit,
+            functools.reduce(merge, tallies) if tallies else None,
+        )
+    )
+
+
+def _learn(
+    schema: TableSchema, records: Dataset[Records], options: TrainOptions, progress: Progress
+) -> _Learnt:
+    prepared, tuning = Prepared.of(schema, records, options), None
+    encoded_at = time.perf_counter()
+    if "auto" in (options.l1, options.l2):
+        prepared, tuning = tune(prepared, records, options, lambda: progress("tuning", None, None))
+    result = fit(
+        prepared.weighted(prepared.data),
+        prepared.problem,
+        prepared.method,
+        lambda iteration, loss: progress("fitting", iteration, loss),
+    )
+    return _Learnt(prepared, tuning, result, encoded_at, time.perf_counter() - encoded_at)
+
+
+def _described(trained: Trained) -> FittedModel:
+    """The model with all that is said of it."""
+    model, options = trained.model, trained.options
+    said: dict[str, Any] = {}
+    if trained.validation:
+        said["validation"] = Metrics(classes=model.record.classes, **trained.validation.metrics())
+    if options.false_positive_cost and options.false_negative_cost:
+        measured = trained.validation or trained.training
+        assert isinstance(measured, ClassTally)
+        costs = options.false_positive_cost, options.false_negative_cost
+        said["cost"] = cost_of(measured, *costs, "validation" if trained.validation else "training")
+    baseline = Baseline.of(trained)
+    said["inference"] = infer(trained, baseline)
+    notices = diagnose(trained, baseline, said.get("validation"))
+    said["warnings"] = abridged([*notices, *trained.schema.notices])
+    model = replace(model, feature_means=average_row(trained, baseline))
+    model = replace(model, figures=figures(trained, baseline.class_weights))
+    return replace(model, record=model.record.model_copy(update=said))
+
+
+def _summary(learnt: _Learnt, began: float, engine: Engine) -> Training:
+    result, options = learnt.fit, learnt.prepared.options
+    weights, threshold = (result.coefficients, result.intercepts), options.threshold
+
+    def sums(block: Block) -> Floats:
+        if options.task == "regression":
+            return np.array([len(block.y), 0, 1])
+        wrong = decide(margin_of(block.x, *weights), threshold) != block.y
+        return np.array([len(block.y), block.weight @ wrong, block.weight.sum()])
+
+    rows, errors, weight = total(learnt.prepared.data, sums)
+    return Training(
+        rows=int(rows),
+        engine=engine.name,
+        solver=result.solver,
+        iterations=result.iterations,
+        converged=result.ending == "optimum",
+        loss=result.loss,
+        objective=result.objective,
+        loss_history=list(result.history.values()),
+        loss_history_iterations=list(result.history),
+        error_rate=None if options.task == "regression" else errors / weight,
+        read_seconds=learnt.encoded_at - began,
+        fit_seconds=learnt.fit_seconds,
+    )

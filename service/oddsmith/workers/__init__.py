@@ -1,0 +1,1 @@
+"""Worker processes, their limits, and the messages that they exchange with the service."""

@@ -1,0 +1,162 @@
+"""The serving process's side of the workers: it starts, lends, limits, kills and replaces them."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from oddsmith.errors import InvalidError, TooLargeError, WorkerError
+from oddsmith.limits import MAX_ATTEMPTS, WORKING_BYTES
+from oddsmith.schemas.bodies import Progress
+from oddsmith.store.interface import Store
+from oddsmith.workers.messages import Done, Failed, Result, Started, Task
+from oddsmith.workers.process import Worker
+
+
+class Lane(Enum):
+    """A task waits only for those that came before it in its lane."""
+
+    TRAINING = auto()
+    SMALL_SCORING = auto()
+    LARGE_SCORING = auto()
+
+
+_TASKS_AT_ONCE = {Lane.TRAINING: 2, Lane.SMALL_SCORING: 2, Lane.LARGE_SCORING: 1}
+_MOST_WORKERS = sum(_TASKS_AT_ONCE.values())
+_FIRST_WORKERS = 2
+_MOST_LEFT_OVER = 0.25
+"""The share of the memory budget that a worker may still hold when its next task begins."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What one task may take. Memory is counted on top of what a new worker holds."""
+
+    memory_bytes: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class _Died:
+    status: int
+    started: bool
+
+
+class Pool:
+    """Workers that all lanes share. It starts small, and keeps a spare one warm as load grows."""
+
+    def __init__(self, store: Store, budget: Budget) -> None:
+        self._store = store
+        self.budget = budget
+        self._slots = {lane: asyncio.Semaphore(tasks) for lane, tasks in _TASKS_AT_ONCE.items()}
+        self._workers: set[Worker] = set()
+        self._idle: list[Worker] = []
+        self._closed = False
+        self._replenish()
+
+    async def run(
+        self, lane: Lane, task: Task[Result], hear: Callable[[Progress], None] = lambda _: None
+    ) -> Result:
+        """Do a task. When this is cancelled, its worker is dead by the time it returns."""
+        deaths = 0
+        async with self._slots[lane]:
+            # A worker that died while idle costs the task nothing, and all of them may have.
+            for _ in range(_MOST_WORKERS + MAX_ATTEMPTS):
+                match await self._attempt(task, hear):
+                    case Done() as done:
+                        result: Result = done.result
+                        return result
+                    case Failed(error):
+                        raise error
+                    case _Died(status, started=True):
+                        if (deaths := deaths + 1) == MAX_ATTEMPTS:
+                            raise _died(status)
+        raise WorkerError("worker_died", "No worker process starts. The service's log says why.")
+
+    async def close(self) -> None:
+        self._closed = True
+        await asyncio.gather(*(worker.kill() for worker in self._workers))
+
+    async def _attempt(
+        self, task: Task[Result], hear: Callable[[Progress], None]
+    ) -> Done[Result] | Failed | _Died:
+        self._replenish()
+        worker = self._idle.pop()
+        started: Started | None = None
+        try:
+            self._replenish()
+            await worker.send(task)
+            started = await worker.receive()
+            assert started is not None
+            outcome: Done[Result] | Failed = await self._outcome(worker, started, hear)
+        except (EOFError, ConnectionError):
+            status = await self._replace(worker)
+            if worker.overran:
+                return Failed(_out_of_memory(self.budget))
+            return _Died(status, started is not None)
+        except TimeoutError:
+            await self._replace(worker)
+            return Failed(_out_of_time(self.budget))
+        except BaseException:
+            await self._replace(worker)
+            raise
+        left_over = worker.resident - started.overhead
+        if worker.overran or left_over > _MOST_LEFT_OVER * (
+            WORKING_BYTES + self.budget.memory_bytes
+        ):
+            await self._replace(worker)
+        else:
+            self._idle.append(worker)
+        return outcome
+
+    async def _outcome(
+        self, worker: Worker, started: Started, hear: Callable[[Progress], None]
+    ) -> Done[Result] | Failed:
+        worker.watch(started.overhead + WORKING_BYTES + self.budget.memory_bytes)
+        try:
+            async with asyncio.timeout(self.budget.seconds):
+                while isinstance(message := await worker.receive(), Progress):
+                    hear(message)
+        finally:
+            worker.unwatch()
+        outcome: Done[Result] | Failed = message
+        return outcome
+
+    async def _replace(self, worker: Worker) -> int:
+        self._workers.remove(worker)
+        status = await worker.kill()
+        self._replenish()
+        return status
+
+    def _replenish(self) -> None:
+        while not self._closed and (
+            len(self._workers) < (_FIRST_WORKERS if self._idle else _MOST_WORKERS)
+        ):
+            worker = Worker(self._store)
+            self._workers.add(worker)
+            self._idle.insert(0, worker)  # The warmest are taken first, from the end.
+
+
+def _died(status: int) -> WorkerError:
+    how = f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
+    return WorkerError(
+        "worker_died",
+        f"The worker process died on each of {MAX_ATTEMPTS} attempts. The last one {how}, perhaps "
+        "for want of memory. Try again, with less data or more memory if it recurs.",
+    )
+
+
+def _out_of_memory(budget: Budget) -> TooLargeError:
+    return TooLargeError(
+        "out_of_memory",
+        f"The work needs more than one job's {budget.memory_bytes:,} bytes of memory. Send fewer "
+        "columns or classes, use a lower `degree`, or raise ODDSMITH_MEMORY_BYTES.",
+    )
+
+
+def _out_of_time(budget: Budget) -> InvalidError:
+    return InvalidError(
+        "out_of_time",
+        f"The work was stopped at one job's limit of {budget.seconds:g} seconds. Send less data, "
+        "ask for fewer iterations, or raise ODDSMITH_JOB_SECONDS.",
+    )

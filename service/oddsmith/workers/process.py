@@ -1,0 +1,80 @@
+"""One worker process, as the serving process sees it."""
+
+import asyncio
+import os
+import pickle
+import socket
+import subprocess
+import sys
+from typing import Any
+
+import psutil
+
+from oddsmith.store.interface import Store
+from oddsmith.workers.memory import resident
+from oddsmith.workers.messages import LENGTH, Task, frame
+
+_WATCH_SECONDS = 0.02
+
+
+class Worker:
+    """A task that is sent while it warms up waits in the socket."""
+
+    def __init__(self, store: Store) -> None:
+        self.overran = False
+        """Whether it was killed for its memory."""
+        self._watch: asyncio.TimerHandle | None = None
+        self._socket, theirs = socket.socketpair()
+        self._socket.sendall(frame(store))
+        self._socket.setblocking(False)
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "oddsmith.workers.worker", str(theirs.fileno())],
+                stdin=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                process_group=0,  # Ctrl-C is for the service, which lets tasks finish.
+            )
+        self._usage = psutil.Process(self._process.pid)
+
+    @property
+    def resident(self) -> int:
+        return resident(self._usage)
+
+    async def send(self, task: Task[Any]) -> None:
+        await asyncio.get_running_loop().sock_sendall(self._socket, frame(task))
+
+    async def receive(self) -> Any:
+        return pickle.loads(await self._read(*LENGTH.unpack(await self._read(LENGTH.size))))
+
+    def watch(self, most_bytes: int) -> None:
+        """Until `unwatch`, kill it if it holds more than this."""
+
+        def look() -> None:
+            if self.resident > most_bytes:
+                self.overran = True
+                self._process.kill()
+            else:
+                self.watch(most_bytes)
+
+        self._watch = asyncio.get_running_loop().call_later(_WATCH_SECONDS, look)
+
+    def unwatch(self) -> None:
+        if self._watch:
+            self._watch.cancel()
+
+    async def kill(self) -> int:
+        """End the process, and give its exit status."""
+        self._process.kill()
+        await asyncio.to_thread(self._process.communicate)
+        self._socket.close()
+        return self._process.returncode
+
+    async def _read(self, size: int) -> bytearray:
+        data = bytearray()
+        while len(data) < size:
+            piece = await asyncio.get_running_loop().sock_recv(self._socket, size - len(data))
+            if not piece:
+                raise EOFError
+            data += piece
+        return data
