@@ -44,7 +44,7 @@ class JsonRequest(Generic[Options]):
     labels: list[Any] | None
 
     def table(self, known: Known | None = None) -> Table:
-        if known and known.reading.format == "libsvm":
+        if known and known.reading.sparse:
             if self.labels is None and not isinstance(self.options, PredictOptions):
                 raise InvalidError("missing_labels", _NO_LABELS + ".")
             return SparseRowsTable(self.instances, self.labels, known)

@@ -11,7 +11,7 @@ from oddsmith.core.arrays import Floats
 from oddsmith.errors import InvalidError, count, quote, quote_some
 from oddsmith.readers.headings import Heading
 from oddsmith.readers.numerals import Numerals
-from oddsmith.readers.table import Chunk, Known, Strays, Strings, Table, require_shape
+from oddsmith.readers.table import Chunk, Known, Strays, Strings, Table, as_slice, require_shape
 from oddsmith.schemas.replies import Reading
 
 Cell = int | float | str | bool | None
@@ -91,6 +91,25 @@ class RowsTable:
             seen = tuple(dict.fromkeys(spelt(rows[row][place]) for row in found))[:3]
             strays.append(Strays(column, len(found), start + found[0], seen))
         return np.array(parsed, float).reshape(shape), tuple(strays)
+
+
+class NumberRowsTable:
+    """Unlabelled lists of finite numbers for a model, already packed into a matrix."""
+
+    names = None
+    numerals = RowsTable.numerals
+    reading = _LISTS
+    text_columns: frozenset[int] = frozenset()
+
+    def __init__(self, matrix: Floats) -> None:
+        self._matrix, self.width = matrix, matrix.shape[1]
+
+    def line(self, row: int) -> None:
+        return None
+
+    def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
+        columns = [strings_of(self._matrix[:, column].tolist()) for column in strings]
+        yield Chunk(0, self._matrix[:, as_slice(numbers)].copy(), tuple(columns))
 
 
 def plain_numbers(rows: Sequence[Sequence[Cell]], width: int) -> Floats | None:

@@ -38,7 +38,7 @@ def tensor_table(tensors: Mapping[str, Tensor], known: Known) -> Table:
             f"{count(width, 'input')} ({names}). Send the shape [rows, {width}], or one tensor "
             "for each column under its name.",
         )
-    if known.reading.format == "libsvm":
+    if known.reading.sparse:
         if matrix.dtype == object:
             return SparseRowsTable(matrix.tolist(), None, known)
         return _SparseMatrixTable(matrix, known)
@@ -48,7 +48,7 @@ def tensor_table(tensors: Mapping[str, Tensor], known: Known) -> Table:
 
 
 def _is_column_name(name: str, known: Known) -> bool:
-    if known.reading.format == "libsvm":
+    if known.reading.sparse:
         return name.lower().removeprefix("x").isdecimal()
     return Heading([known.names[column] for column in known.inputs]).find(name) is not None
 
@@ -65,7 +65,7 @@ def _by_name(tensors: Mapping[str, Tensor], known: Known) -> Table:
             )
     names = tuple(name.strip() for name in tensors)
     columns = [tensor.ravel() for tensor in tensors.values()]
-    if known.reading.format == "libsvm":
+    if known.reading.sparse:
         cells = zip(*((1 * c if c.dtype == bool else c).tolist() for c in columns), strict=True)
         return SparseRowsTable([dict(zip(names, row, strict=True)) for row in cells], None, known)
     needed = [known.names[column] for column in known.inputs]

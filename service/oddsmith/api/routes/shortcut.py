@@ -1,6 +1,6 @@
 """The commonest prediction by the shortest way: lists of ordinary numbers, for a cached model.
 
-It answers exactly as the general way would, and leaves it every refusal and every warning.
+It answers exactly as the general way would.
 """
 
 from functools import lru_cache
@@ -15,8 +15,8 @@ from oddsmith.api.service import SMALL_FILE_BYTES, Service
 from oddsmith.core.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.handlers.option_merging import Given, merge_options
-from oddsmith.model.predict import Predictions, predict_plainly
-from oddsmith.readers.json_rows import plain_numbers
+from oddsmith.model.predict import Predictions, predict
+from oddsmith.readers.json_rows import NumberRowsTable, plain_numbers
 from oddsmith.schemas.options import PredictOptions
 
 INLINE_ROWS = 2_000
@@ -61,11 +61,13 @@ def predict_numbers(request: Request, service: Service, body: bytes) -> Predicti
     except (ValueError, OddsmithError):
         return None
     x = rows.instances
-    if not (options and model and model.encoder.is_plain and x.shape[1] == model.encoder.width):
+    if not (options and model and x.shape[1] == len(model.known.inputs)):
+        return None
+    if model.known.reading.sparse or abs(x).max() >= 2**53:
         return None
     if len(x) * model.nbytes > INLINE_ROWS_TIMES_MODEL_BYTES:
         return None
-    return predict_plainly(model, x, options.threshold)
+    return predict(model, NumberRowsTable(x), options)
 
 
 def _options(query: Given, keys: Given) -> PredictOptions | None:
