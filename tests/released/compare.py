@@ -1,0 +1,109 @@
+"""Two ways to compare replies: in full, or only in what a released API promises."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+
+from tests.released.replies import NUMBER
+
+# Wording, the path to the optimum, and tables that hang on ties or on the grid of a plot.
+_FREE = re.compile(
+    r"detail|message|note|title|spelling|content-security-policy"
+    r"|solver|iterations|loss_history.*|figure_(scores|residuals|inputs|effects)"
+)
+_PROMISED_SECTIONS = ("summary", "effects", "outcomes")
+_LONGEST_LIST = 12
+
+
+def promised(value):
+    """The part of a reply that a program may rely on, with long lists sampled."""
+    if isinstance(value, dict):
+        kept = {key: each for key, each in value.items() if not _FREE.fullmatch(key)}
+        return {key: _promised_field(key, each) for key, each in kept.items()}
+    if isinstance(value, list):
+        if len(value) > _LONGEST_LIST:
+            sample = [value[step * (len(value) - 1) // 5] for step in range(6)]
+            return {"length": len(value), "sample": promised(sample)}
+        return [promised(each) for each in value]
+    return float(f"{value:.7g}") if isinstance(value, float) else value
+
+
+def _promised_field(key, value):
+    if key == "page":
+        texts = {name: " ".join(value[name]) for name in _PROMISED_SECTIONS if name in value}
+        return {name: {"numbers": " ".join(NUMBER.findall(text))} for name, text in texts.items()}
+    if key == "error" and isinstance(value, str):
+        return "<message>"
+    if key == "warnings" and value:
+        codes = {}
+        for each in json.loads(value) if isinstance(value, str) else value:
+            codes.setdefault(each["code"], []).append([each.get("column"), each.get("count")])
+        return codes
+    return {} if key == "warnings" and value == [] else promised(value)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    relative: float
+    absolute: float
+    may_grow: bool
+    """Whether a reply may gain fields, a model warning codes, and a report numbers."""
+
+    def differences(self, old, new, path=""):
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from self._of_objects(old, new, path)
+        elif isinstance(old, list) and isinstance(new, list):
+            if len(old) != len(new):
+                yield f"{path}: {len(old)} items became {len(new)}"
+            for place, pair in enumerate(zip(old, new, strict=False)):
+                yield from self.differences(*pair, f"{path}[{place}]")
+        elif not self._same(old, new, path):
+            yield f"{path}: {_brief(old)} became {_brief(new)}"
+
+    def _of_objects(self, old, new, path):
+        for key, value in old.items():
+            if key not in new:
+                yield f"{path}.{key}: {_brief(value)} is gone"
+            elif self.may_grow and key == "warnings" and "options" not in old:
+                # A new warning about rows would refuse a request with `strict`.
+                exact = Comparison(self.relative, self.absolute, may_grow=False)
+                yield from exact.differences(value, new[key], f"{path}.{key}")
+            else:
+                yield from self.differences(value, new[key], f"{path}.{key}")
+        if not self.may_grow:
+            yield from (f"{path}.{key}: {_brief(new[key])} is new" for key in new if key not in old)
+
+    def _same(self, old, new, path):
+        if self.may_grow and path.endswith(".numbers"):
+            remaining = iter(new.split())
+            return all(number in remaining for number in old.split())
+        if ".csv" in path and float in (type(old), type(new)):
+            old, new = (float(each) if NUMBER.fullmatch(str(each)) else each for each in (old, new))
+        if isinstance(old, float) and isinstance(new, float):
+            close = math.isclose(old, new, rel_tol=self.relative, abs_tol=self.absolute)
+            return close or (math.isnan(old) and math.isnan(new))
+        return type(old) is type(new) and old == new
+
+
+FULL = Comparison(relative=1e-9, absolute=1e-12, may_grow=False)
+PROMISE = Comparison(relative=2e-5, absolute=2e-6, may_grow=True)
+
+
+def _brief(value):
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 300 else text[:297] + "..."
+
+
+def load(path):
+    return json.loads(path.read_text("utf-8"))
+
+
+def save(path, recording):
+    """JSON with a line for each case, so that a diff names the cases that changed."""
+    lines = (
+        f"{json.dumps(name)}:{json.dumps(reply, ensure_ascii=False, separators=(',', ':'))}"
+        for name, reply in recording.items()
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
