@@ -14,7 +14,7 @@ __all__ = ["Client", "ClientError", "Model", "RefusedError", "ServiceError", "Un
 
 
 def __getattr__(name: str) -> object:
-    """Names load on first use, so that the service and its workers never import the client."""
+    """Import a public name on first use, so that the service and its workers skip the client."""
     if name == "__version__":
         return import_module("importlib.metadata").version("oddsmith")
     if name not in __all__:

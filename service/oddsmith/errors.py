@@ -96,5 +96,5 @@ def quote_some(texts: Iterable[object], most: int = 5) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    """`1 row` or `2,500 rows`."""
+    """Spell a number with its noun: `1 row` or `2,500 rows`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -22,7 +22,7 @@ def configure_logs(level: str = "warning") -> None:
 
 
 def log_request(fields: dict[str, object]) -> None:
-    """One system call, where `logging` would take a good part of a prediction's time."""
+    """Write a request's log line in one system call: `logging` would slow a prediction."""
     with suppress(OSError):  # A full disk or a closed pipe must not fail the request.
         os.write(_STANDARD_OUTPUT, _line("info", "request", fields) + b"\n")
 

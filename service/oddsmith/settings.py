@@ -63,7 +63,7 @@ _Level = Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lowe
 
 
 class Settings(BaseSettings):
-    """Sizes are numbers of bytes, or have a unit: `500MB`, `4GiB`."""
+    """The service's settings. Sizes are numbers of bytes, or have a unit: `500MB`, `4GiB`."""
 
     model_config = SettingsConfigDict(
         env_prefix="ODDSMITH_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True

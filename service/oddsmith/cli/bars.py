@@ -28,7 +28,7 @@ class Bar:
         self._display.update(self._task, total=size, completed=sent, description=text)
 
     def wait(self) -> None:
-        """Only a new task can lose its total."""
+        """Show a bar with no end, as a new task: an old one cannot lose its total."""
         self._display.remove_task(self._task)
         self._task = self._display.add_task("waiting", total=None)
 
@@ -76,7 +76,7 @@ class Sending(NamedTuple):
 
 @contextmanager
 def uploading(name: str | None, *, wanted: bool = True) -> Iterator[Sending]:
-    """`-` is standard input, and None is no file. The bar is gone when this ends."""
+    """Open a file under a progress bar that goes at the end. `-` is standard input; None, none."""
     columns: Any = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     is_typed = name == "-" and sys.stdin.isatty()
     display = Display(

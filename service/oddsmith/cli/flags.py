@@ -18,7 +18,7 @@ _PLACEHOLDERS = {"integer": "N", "number": "NUMBER"}
 def with_flags(
     schema: type[BaseModel], *, has_defaults: bool = True
 ) -> Callable[[Command], Command]:
-    """The flags fill a command's `**options`: None if not given, else text for the schema."""
+    """Give a command a flag for each option. `**options` gets its text, or None if not given."""
 
     def decorate(command: Command) -> Command:
         own = [p for p in signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]

@@ -28,7 +28,7 @@ _CLIENT_COMMANDS = {
 
 
 class _Commands(TyperGroup):
-    """Only a command that is run is imported, so `serve` and `--help` start without the client."""
+    """Imports a command only when it is run, so `serve` and `--help` start without the client."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)

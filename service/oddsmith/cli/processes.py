@@ -69,7 +69,7 @@ def _application(settings: Settings) -> ASGIApp:
 
 
 def _end_with(parent: BaseProcess) -> NoReturn:
-    """A supervisor that was killed can neither stop its processes nor clear up."""
+    """Clear up and exit when the supervisor dies, since a killed one can do neither for us."""
     parent.join()
     shutil.rmtree(os.environ[_METRICS_FOLDER], ignore_errors=True)
     os._exit(1)
@@ -77,7 +77,7 @@ def _end_with(parent: BaseProcess) -> NoReturn:
 
 @contextmanager
 def _metrics_folder() -> Iterator[Path]:
-    """Not in the store: on a full disk, a write to a mapped file would kill the process."""
+    """Make the metrics' folder outside the store: on a full disk, a mapped write is fatal."""
     base = _MEMORY_FILES if os.access(_MEMORY_FILES, os.W_OK) else tempfile.gettempdir()
     try:
         ours = private_folder(base, "metrics")

@@ -71,7 +71,7 @@ def print_json(content: bytes) -> None:
 
 @contextmanager
 def destination(output: str | None, on_terminal: str | None = None) -> Iterator[Path | IO[bytes]]:
-    """`on_terminal` names the default file, for what is not worth showing on a screen."""
+    """Choose where a result goes. `on_terminal` names a file to write in place of a screen."""
     if output is None and on_terminal and sys.stdout.isatty():
         if Path(on_terminal).exists():
             fail(f"Error: {on_terminal} exists. Name the file to write with --output.")

@@ -19,7 +19,7 @@ _UNWRAPPED = 100_000
 
 
 def tell(message: str) -> None:
-    """One line on standard error."""
+    """Print one line on standard error."""
     print(printable(message), file=sys.stderr)
 
 
@@ -30,7 +30,7 @@ def warn(warnings: Iterable[Notice]) -> None:
 
 def print_tables(sections: Iterable[Section]) -> None:
     console = Console() if sys.stdout.isatty() else Console(width=_UNWRAPPED)
-    for place, section in enumerate(sections):
+    for index, section in enumerate(sections):
         table = Table(
             box=box.SIMPLE_HEAD if section.header else None,
             show_header=bool(section.header),
@@ -44,14 +44,14 @@ def print_tables(sections: Iterable[Section]) -> None:
             table.add_column(Text(shown(title)), justify=side, overflow="fold")
         for row in section.rows:
             table.add_row(*(Text(shown(cell)) for cell in row))
-        if place:
+        if index:
             console.print()
         console.print(table)
 
 
 @contextmanager
 def standard_output() -> Iterator[IO[bytes]]:
-    """For the service's own bytes, which only a terminal gets with any change."""
+    """Open standard output for the service's bytes, made harmless if it is a terminal."""
     yield cast(IO[bytes], _Defused()) if sys.stdout.isatty() else sys.stdout.buffer
     sys.stdout.flush()  # Here, and not at exit, a closed pipe is still handled.
 

@@ -38,7 +38,7 @@ def as_matrix(data: Any) -> Any:
 
 
 def as_numbers(labels: Sequence[Any]) -> NDArray[np.float64] | None:
-    """None if the labels are words or booleans, or a float would lose their last digits."""
+    """The labels as floats. None for words, booleans, or numbers that a float would round."""
     values = np.asarray(labels)
     if values.dtype.kind not in "iuf":
         return None
@@ -47,7 +47,7 @@ def as_numbers(labels: Sequence[Any]) -> NDArray[np.float64] | None:
 
 
 def as_npy(matrix: Any, labels: NDArray[np.float64] | None) -> Body:
-    """Labels go last, so that the other columns keep their positions."""
+    """Make a `.npy` body. Labels go last, so that the other columns keep their positions."""
     rows, width = matrix.shape[0], matrix.shape[1] + (labels is not None)
     dtype = matrix.dtype if labels is None else np.dtype(np.float64)
     header = io.BytesIO()
@@ -69,8 +69,8 @@ def as_npy(matrix: Any, labels: NDArray[np.float64] | None) -> Body:
 
 
 def as_libsvm(matrix: Any, labels: Sequence[Any] | None, first_index: int | None) -> Body:
-    """`first_index` is the model's. For training it is None: indexes then start at 1, and the
-    first row names the last column, so that columns of zeros at either end stay in the model.
+    """Make a LIBSVM body that counts from the model's `first_index`. For training that is None:
+    indexes start at 1, and the first row names the last column, so columns of zeros are kept.
     """
     first = 1 if first_index is None else first_index
     if matrix.dtype.kind not in "biuf" or not np.isfinite(matrix.data).all():

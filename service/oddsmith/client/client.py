@@ -1,4 +1,4 @@
-"""A method for each route."""
+"""The `Client` class, which has a method for each route."""
 
 import os
 import re

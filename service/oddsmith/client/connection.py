@@ -27,7 +27,7 @@ _PERHAPS_DONE = {502, 503, 504}
 
 
 def new_http() -> httpx.Client:
-    """Scoring a large file may take hours, so only connecting has a time limit."""
+    """Make an HTTP client. Scoring may take hours, so only connecting has a time limit."""
     return httpx.Client(timeout=httpx.Timeout(None, connect=10))
 
 
@@ -45,7 +45,7 @@ class Connection:
             self._headers["Authorization"] = f"Bearer {key}"
 
     def fetch(self, method: str, path: str, **request: Any) -> bytes:
-        """The whole body of `reply`."""
+        """Send a request as `reply` does, and read its whole body."""
         with self.reply(method, path, **request) as reply:
             return reply.read()
 
@@ -61,7 +61,7 @@ class Connection:
         headers: Mapping[str, str] | None = None,
         before_retry: Callable[[], None] = lambda: None,
     ) -> Iterator[httpx.Response]:
-        """A successful reply, still unread. `safe`: doing it twice is the same as doing it once."""
+        """Send a request; give its successful reply unread. `safe`: repeating it is harmless."""
         headers = {**self._headers, **(headers or {})}
         if body and body.size is not None:
             headers["Content-Length"] = str(body.size)
@@ -154,7 +154,7 @@ def _never_sent(error: httpx.RequestError) -> bool:
 
 
 def _retry_after(reply: httpx.Response) -> float:
-    """The header holds seconds or a date."""
+    """The wait that `Retry-After` asks for, whether it holds seconds or a date."""
     value = reply.headers.get("retry-after", "")
     try:
         if value.isdigit():

@@ -28,7 +28,7 @@ Describe = Callable[[], ModelInfo | ModelInputs]
 
 
 def in_memory(data: Any) -> Any:
-    """A list, an Arrow table, an array or a CSR matrix: each can be cut into runs of rows."""
+    """Convert data to a list, Arrow table, array or CSR matrix, which can be cut into batches."""
     if isinstance(data, list | tuple):
         return data
     is_frame = hasattr(type(data), "columns") and hasattr(type(data), "shape")
@@ -49,7 +49,7 @@ def in_memory(data: Any) -> Any:
 
 
 def require_labels(data: Any, labels: Labels | None) -> None:
-    """A sparse matrix has no label column: without `labels`, its rows go with stand-ins."""
+    """Refuse a sparse matrix without `labels`: it has no label column, and would get stand-ins."""
     if labels is None and hasattr(type(data), "tocsr"):
         detail = "A sparse matrix holds only inputs. Give its labels apart, in `labels`."
         raise RefusedError("missing_labels", detail)
@@ -66,7 +66,7 @@ def body_of(
     stack: ExitStack,
     describe: Describe | None = None,
 ) -> Body:
-    """Without `describe`, the data is for training."""
+    """Make a request's body of any kind of data. Without `describe`, it is for training."""
     if "source" in options:
         if data is not None or labels is not None:
             detail = "There is both a `source` and data to send. Give one of them."
@@ -144,7 +144,7 @@ def _of_dense(
     # A model that was fitted to a frame or a text file has true and false as a category's levels.
     is_boolean = matrix.dtype.kind == "b"
     inputs = _inputs(matrix, describe) if is_boolean else []
-    flags = {place for place, column in enumerate(inputs) if _has_boolean_levels(column)}
+    flags = {index for index, column in enumerate(inputs) if _has_boolean_levels(column)}
     numbers = None if labels is None else as_numbers(labels)
     if not flags and (labels is None or numbers is not None):
         return as_npy(matrix, numbers)
@@ -152,10 +152,10 @@ def _of_dense(
 
     # Parquet's columns are matched by name, so they take the model's.
     names = [column.name for column in _inputs(matrix, describe)]
-    names = names or [f"x{place + 1}" for place in range(matrix.shape[1])]
+    names = names or [f"x{index + 1}" for index in range(matrix.shape[1])]
     dense = matrix.toarray() if hasattr(matrix, "toarray") else matrix
     dtype = float if is_boolean else dense.dtype.newbyteorder("=")
-    columns = [one.astype(bool if place in flags else dtype) for place, one in enumerate(dense.T)]
+    columns = [one.astype(bool if index in flags else dtype) for index, one in enumerate(dense.T)]
     return of_table(table_of_columns(columns, names), labels, stack)
 
 

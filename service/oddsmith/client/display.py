@@ -36,7 +36,7 @@ class Model(ModelInfo):
 
 
 def printable(text: str, spared: str = "") -> str:
-    """With the characters that steer a terminal spelt out, as JSON spells them."""
+    """Spell out the characters that steer a terminal, as JSON spells them."""
     return _CONTROLS.sub(lambda c: c[0] if c[0] in spared else f"\\u{ord(c[0]):04x}", text)
 
 

@@ -37,7 +37,7 @@ def _status(file: Any) -> os.stat_result:
 
 
 def save(reply: httpx.Response, output: BinaryFile) -> None:
-    """A path is written only once the whole reply has come."""
+    """Write a reply to a file or a path. A path is written only once the whole reply has come."""
     if not isinstance(output, str | os.PathLike):
         for piece in reply.iter_bytes():
             output.write(piece)

@@ -38,7 +38,7 @@ def of_file(file: File, stack: ExitStack) -> Body:
         file = stack.enter_context(Path(file).expanduser().open("rb"))
     is_text = isinstance(file.read(0), str)
     start = size = None
-    with suppress(OSError):  # A text file that has been iterated over cannot tell its place.
+    with suppress(OSError):  # A text file that has been iterated over cannot tell its position.
         start = file.tell() if file.seekable() else None
     if start is not None and not is_text:
         size = file.seek(0, os.SEEK_END) - start

@@ -15,7 +15,7 @@ _GROUP_CELLS = 1 << 23
 
 
 def table_of(frame: Any) -> pa.Table:
-    """A pandas frame's index is left behind."""
+    """Convert a frame to an Arrow table, leaving a pandas index behind."""
     if hasattr(type(frame), "iloc"):
         columns = [_column(values) for _, values in frame.items()]
         return pa.table(columns, [str(name) for name in frame.columns])
@@ -30,7 +30,7 @@ def table_of_columns(columns: Sequence[Any], names: Sequence[str]) -> pa.Table:
 
 
 def of_table(table: pa.Table, labels: Sequence[Any] | None, stack: ExitStack) -> Body:
-    """Labels go last, so that the other columns keep their positions."""
+    """Make a Parquet body. Labels go last, so that the other columns keep their positions."""
     options = {}
     if labels is not None:
         name = "label"
@@ -48,18 +48,18 @@ def categories(table: pa.Table, options: Mapping[str, Any], has_labels: bool) ->
     names = table.column_names
     parts = [options[role] for role in ("label", "weight", "group") if role in options]
     for value in options.get("ignore", ()):
-        parts += value.split(",") if _place(names, value) is None else [value]
-    taken = {_place(names, part) for part in parts}
+        parts += value.split(",") if _column_index(names, value) is None else [value]
+    taken = {_column_index(names, part) for part in parts}
     if not has_labels and "label" not in options:
         taken.add(0)
     return [
-        field.name.strip() or str(place + 1)
-        for place, field in enumerate(table.schema)
-        if pa.types.is_dictionary(field.type) and place not in taken
+        field.name.strip() or str(index + 1)
+        for index, field in enumerate(table.schema)
+        if pa.types.is_dictionary(field.type) and index not in taken
     ]
 
 
-def _place(names: Sequence[str], value: str) -> int | None:
+def _column_index(names: Sequence[str], value: str) -> int | None:
     """The column that an option names. As in the service, a name wins over a position."""
     text = value.strip().casefold()
     if value in names:

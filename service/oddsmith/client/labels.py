@@ -8,7 +8,7 @@ from oddsmith.errors import count
 
 
 def listed_labels(labels: Any, data: Any, rows: int) -> list[Any]:
-    """`data` is the rows as the caller gave them."""
+    """Check and list one label for each row. `data` is the rows as the caller gave them."""
     shape = getattr(labels, "shape", (0,))
     is_column = isinstance(labels, Iterable) and shape and shape[1:] in ((), (1,))
     if not is_column or isinstance(labels, str | bytes | Mapping | Set):
@@ -30,7 +30,7 @@ def listed_labels(labels: Any, data: Any, rows: int) -> list[Any]:
 
 
 def _require_same_order(labels: Any, data: Any) -> None:
-    """pandas would pair these by index, and scikit-learn by position."""
+    """Refuse labels that pandas, by index, and scikit-learn, by position, would pair apart."""
     if not (hasattr(type(labels), "iloc") and hasattr(type(data), "iloc")):
         return
     ours, theirs = labels.index, data.index

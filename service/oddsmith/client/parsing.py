@@ -28,7 +28,7 @@ def fields_of(content: bytes) -> dict[str, Any]:
 
 
 def parse(schema: type[Parsed], fields: Any) -> Parsed:
-    """New fields are ignored. A new value of a `Literal`, such as a solver's name, is kept."""
+    """Build a reply, ignoring new fields and keeping a new `Literal` value, such as a solver."""
     try:
         return schema.model_validate(fields)
     except ValidationError as error:

@@ -24,7 +24,7 @@ _TOO_MANY = {"too_many_rows", "json_too_large"}
 
 
 class Scoring:
-    """Once a reply has named the model, later requests use that id, though an alias may move."""
+    """Scores with one model: once a reply names its id, that is used, though an alias may move."""
 
     def __init__(
         self, connection: Connection, options: Mapping[str, Any], look_up: Callable[[str], Any]
@@ -78,7 +78,7 @@ class Scoring:
         )
 
     def _predict_batches(self, rows: Any) -> Iterator[Prediction]:
-        """A batch that is refused for its size is halved."""
+        """Predict for rows in batches, halving one that is refused for its size."""
         start, total = 0, row_count(rows)
         size = min(total, MAX_JSON_REPLY_ROWS)
         while True:
@@ -99,7 +99,7 @@ class Scoring:
                 return
 
     def _predict_file(self, file: Data) -> Prediction:
-        """Only the service can count a file's rows, so a long file is sent again, for CSV."""
+        """Predict for a file as JSON or, if the service finds it too long, again as CSV."""
         with ExitStack() as stack:
             body = replayable(body_of(file, None, self._options, stack), stack)
             try:
@@ -118,7 +118,7 @@ class Scoring:
 
 
 def csv_warnings(reply: httpx.Response) -> list[Notice]:
-    """A CSV reply has only their codes and counts."""
+    """Read the warnings of a CSV reply, which has only their codes and counts."""
     pairs = (item.partition("=") for item in reply.headers.get_list("oddsmith-warnings", True))
     return [
         Notice(code=code, count=int(rows), message=f"Counted {int(rows):,} in all.")

@@ -27,8 +27,8 @@ def of_json(lists: Mapping[str, Sequence[Any]]) -> Body:
         for name, items in lists.items():
             for number, item in enumerate(items, 1):
                 if _is_infinite(item):
-                    place = f"{'Tensor' if name == 'inputs' else 'Row'} {number:,}"
-                    detail = f"{place} holds an infinity. Give a number, or None if unknown."
+                    location = f"{'Tensor' if name == 'inputs' else 'Row'} {number:,}"
+                    detail = f"{location} holds an infinity. Give a number, or None if unknown."
                     raise RefusedError("bad_value", detail)
     return of_bytes(content)
 

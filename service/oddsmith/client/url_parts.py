@@ -12,7 +12,7 @@ AnyModel = str | ModelSummary | PendingModel | FailedModel | ModelInputs
 
 
 def name_of(model: AnyModel) -> str:
-    """Ids fit the pattern of aliases too, and nothing that fits it can change a URL's path."""
+    """A model's id or alias, checked so that it cannot change a URL's path."""
     name = getattr(model, "id", model)
     if not (isinstance(name, str) and ALIAS.fullmatch(name)):
         raise RefusedError(

@@ -36,7 +36,7 @@ class DaskEngine:
         return self.scatter(parts)
 
     def scatter(self, parts: Iterable[Part]) -> Scattered[Part]:
-        """Each goes with its first task, to whichever worker is free."""
+        """Make a dataset of parts. Each goes with its first task, to whichever worker is free."""
         return _OnWorkers[Any](self.client, [tasks.Held([part]) for part in parts])
 
     def each(self, function: Callable[[Part], Result], items: Sequence[Part]) -> list[Result]:
@@ -51,7 +51,7 @@ class _OnWorkers(Generic[Part]):
     def reduce(
         self, function: Callable[[Part], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
-        """The tree's shape depends on the number of files alone, and so does the rounding."""
+        """Merge in a tree whose shape, and so whose rounding, depends only on the file count."""
         level = leaves = _submit(self.client, tasks.fold, self.held, (function, merge))
         while len(level) > 1:
             groups = [level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN)]
@@ -71,7 +71,7 @@ class _OnWorkers(Generic[Part]):
         return _OnWorkers[Any](self.client, held)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A method of an object that holds a dataset is sent to the workers without it."""
+        """Pickle as nothing, so that the method of an object that holds a dataset travels alone."""
         return type(None), ()
 
 
@@ -89,7 +89,7 @@ def _submit(
 
 
 def _raise_first_error(client: Client, futures: list[Future[Any]]) -> None:
-    """The first in the files' order, whichever came first in time."""
+    """Raise the first error in the files' order, whichever came first in time."""
     finish(client, futures)
     for future in futures:
         if future.status == "error":

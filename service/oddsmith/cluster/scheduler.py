@@ -19,7 +19,7 @@ _SILENT_SECONDS = 30
 
 @contextmanager
 def connected(address: str) -> Iterator[Client]:
-    """The scheduler drops a client's tasks and blocks when it leaves, also by being killed."""
+    """Connect to the scheduler. It drops a client's tasks and blocks when that leaves or dies."""
     try:
         client = Client(address, timeout=_ANSWER_SECONDS, name="oddsmith")
     except OSError:
@@ -61,7 +61,7 @@ def finish(client: Client, futures: Sequence[Future[Any]]) -> None:
 
 
 def _require_our_version(client: Client) -> None:
-    """Of the scheduler and of one worker. Tasks name our functions, and each runs its own copy."""
+    """Refuse a scheduler or a sampled worker of another version: each runs its own copy of us."""
 
     def version() -> str | None:  # Being nested, it travels whole.
         try:

@@ -20,7 +20,7 @@ class Held:
     parts: list[Any]
 
     def __sizeof__(self) -> int:
-        """Dask goes by this to leave them where they are, and to spill them."""
+        """The blocks' size, by which Dask leaves them where they are, and spills them."""
         return _size(self.parts)
 
 

@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 
 def quietly(function: Callable[[Part], Result]) -> Callable[[Part], Result]:
-    """Without NumPy's warnings. What `@np.errstate` wraps cannot be sent to a cluster."""
+    """Silence NumPy's warnings in a function. Unlike `@np.errstate`'s, the result pickles."""
 
     def quiet(part: Part) -> Result:
         with np.errstate(all="ignore"):

@@ -9,11 +9,10 @@ from typing import Any, Generic, Literal, Protocol, TypeVar, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
+from oddsmith.core.arrays import Floats, Ints, Mask, Matrix, Result
 from oddsmith.core.threads import ordered_map
 
 Part_co = TypeVar("Part_co", covariant=True)
-Result = TypeVar("Result")
 
 _DENSE_BLOCK_CELLS = 1 << 20
 _SPARSE_BLOCK_ENTRIES = 1 << 19

@@ -113,7 +113,7 @@ class Fitter:
     def path(
         self, penalties: Iterable[tuple[float, float]], method: Method, progress: Progress
     ) -> Iterator[Fit]:
-        """A fit for each `(l2, l1)`, each from the one before, and none to full precision."""
+        """Fit each `(l2, l1)` in turn, starting from the fit before, short of full precision."""
         if method.tolerance is None:
             method = replace(method, tolerance=AT_THE_OPTIMUM)
         fitters = [
@@ -133,7 +133,7 @@ class Fitter:
         return objective_of(self.data, self.extent, self.columns, self.scaling, self.problem)
 
     def stated_variances(self) -> Floats:
-        """Of the columns that vary, as the penalty sees them; or 1 if none does."""
+        """The varying columns' variances, as the penalty sees them; or 1 if none varies."""
         ratios = (self.columns.deviation / self.scaling.stated_unit)[~self.columns.constant]
         return np.square(np.clip(ratios, 1e-50, 1e50)) if len(ratios) else np.ones(1)
 
@@ -150,7 +150,7 @@ def _solve(fitter: Fitter, method: Method, progress: Progress, warm: Floats | No
 
 
 def _along_a_path(fitters: list[Fitter], method: Method, progress: Progress) -> Iterator[Fit]:
-    """All in one scaling, which a solver with a whole Hessian does not mind."""
+    """Fit each penalty in one scaling, which a solver with a whole Hessian does not mind."""
     weakest = min(fitters, key=lambda fitter: fitter.problem.l2)
     scaling, shared = weakest.scaling, weakest.objective()
     path = RegularisationPath(shared, weakest.extent)
@@ -212,7 +212,7 @@ def _follow(
 def objective_of(
     data: Dataset[Block], extent: Extent, columns: Moments, scaling: Scaling, problem: FitProblem
 ) -> Objective:
-    """Centring in the algebra cancels digits, so columns far from zero are centred in a copy."""
+    """Build the objective. Columns far from zero are centred in a copy, or digits would cancel."""
     far = np.abs(scaling.centre) * scaling.inverse_scale[:-1] > (10 if extent.sparse else 1e3)
     if far.any():
         shift = np.where(far, scaling.centre, 0)

@@ -14,7 +14,7 @@ _MOST_STEPS = 126
 
 @dataclass(frozen=True)
 class Grid:
-    """Steps are powers of two, so each cell of a finer grid lies in one cell of a coarser."""
+    """A 2-D histogram. Steps are powers of two, so a finer grid's cells nest in a coarser's."""
 
     cells: Floats
     """(occupied cells, 4): the centre's x and y, the class, and the weight."""
@@ -29,8 +29,8 @@ class Grid:
         classes: NDArray[Any] | int = 0,
         least_steps: tuple[float, float] = (0, 0),
     ) -> "Grid":
-        column, left, x_step = _places(x, least_steps[0])
-        row, bottom, y_step = _places(y, least_steps[1])
+        column, left, x_step = _binned(x, least_steps[0])
+        row, bottom, y_step = _binned(y, least_steps[1])
         width, height = int(column.max()) + 1, int(row.max()) + 1
         sums = np.bincount((classes * height + row) * width + column, weight)
         occupied = np.flatnonzero(sums > 0)
@@ -59,8 +59,8 @@ def _recounted(cells: Floats, least_steps: tuple[float, float]) -> Grid:
     return Grid.of(x, y, weight, classes.astype(np.intp), least_steps)
 
 
-def _places(values: NDArray[Any], least_step: float) -> tuple[NDArray[np.intp], float, float]:
-    """Each value's cell counted from the first, the first's distance from 0 in steps, the step."""
+def _binned(values: NDArray[Any], least_step: float) -> tuple[NDArray[np.intp], float, float]:
+    """Bin values: each one's bin from the first, the first's offset in steps, and the step."""
     values = np.fmin(np.fmax(values, -FARTHEST), FARTHEST)
     low, high = float(values.min()), float(values.max())
     needed = max((high - low) / _MOST_STEPS, max(-low, high) * 2.0**-48, 1 / FARTHEST)

@@ -25,13 +25,13 @@ class Loss:
 
 
 def sigmoid(margin: Floats) -> Floats:
-    """Accurate in both tails."""
+    """The logistic function, accurate in both tails."""
     result: Floats = np.exp(np.minimum(margin, 0)) / (1 + np.exp(-np.abs(margin)))
     return result
 
 
 def log_probabilities(margin: Floats) -> Floats:
-    """(classes, rows), for two classes or many."""
+    """Each class's log-probability (classes, rows), for two classes or many."""
     if len(margin) == 1:
         return np.asarray(-np.logaddexp(0, -margin * _BOTH_SIGNS))
     shifted = margin - margin.max(axis=0)
@@ -40,7 +40,7 @@ def log_probabilities(margin: Floats) -> Floats:
 
 
 def probabilities(margin: Floats) -> Floats:
-    """(classes, rows), for two classes or many."""
+    """Each class's probability (classes, rows), for two classes or many."""
     if len(margin) == 1:
         return sigmoid(margin * _BOTH_SIGNS)
     odds: Floats = np.exp(margin - margin.max(axis=0))
@@ -85,7 +85,7 @@ def _squared_sigmoid_terms(margin: Floats, y: NDArray[Any]) -> tuple[Floats, Flo
 
 
 def _gauss_newton_curvature(margin: Floats) -> Floats:
-    """The true second derivative can be negative; this part of it cannot."""
+    """The part of the squared sigmoid loss's second derivative that is never negative."""
     return np.square(_logistic_curvature(margin))
 
 

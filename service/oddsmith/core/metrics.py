@@ -33,7 +33,7 @@ def decide(margin: Floats, threshold: float | None, positive: Floats | None = No
 
 @dataclass(frozen=True)
 class Ranking:
-    """One class against the rest. A part is (3, rows): score, weight in the class, weight out."""
+    """One class's scores for its AUC. A part is (3, rows): score, weight in the class, and out."""
 
     parts: tuple[Floats, ...]
     size: int
@@ -50,10 +50,10 @@ class Ranking:
         return Ranking((pooled,), len(starts))
 
     def table(self) -> Floats:
-        """(3, distinct scores), in rising order of score."""
+        """Total the weights by score: (3, distinct scores), in rising order of score."""
         rows = np.concatenate(self.parts, axis=1)
-        scores, place = np.unique(rows[0], return_inverse=True)
-        return np.vstack([scores, np.bincount(place, rows[1]), np.bincount(place, rows[2])])
+        scores, index = np.unique(rows[0], return_inverse=True)
+        return np.vstack([scores, np.bincount(index, rows[1]), np.bincount(index, rows[2])])
 
     def auc(self) -> float | None:
         _, inside, outside = self.table()
@@ -146,19 +146,18 @@ class RegressionTally:
 
 
 def wilson_interval(rate: float, rows: float) -> tuple[float, float]:
-    """At 95%."""
+    """Wilson's 95% confidence interval for a rate."""
     pull = _Z_95**2 / rows
     centre = (rate + pull / 2) / (1 + pull)
     reach = math.sqrt(pull) * math.sqrt(max(0, rate * (1 - rate)) + pull / 4) / (1 + pull)
-    return 0.0 if rate == 0 else max(0.0, centre - reach), 1.0 if rate == 1 else min(
-        1.0, centre + reach
-    )
+    low, high = max(0.0, centre - reach), min(1.0, centre + reach)
+    return 0.0 if rate == 0 else low, 1.0 if rate == 1 else high
 
 
 def _averaged(part: Floats, whole: Floats, mentions: Floats) -> float | None:
-    """Of two classes, the positive one's ratio. Of more, the mean over those that came up.
+    """Average a ratio over the classes that came up; of two, give the positive one's.
 
-    There a class with no ratio counts as 0, so that never naming a class does not pay.
+    Among more than two, a class with no ratio counts as 0, so that never naming it does not pay.
     """
     if len(part) == 2:
         return float(part[1] / whole[1]) if whole[1] else None

@@ -34,7 +34,7 @@ class Moments:
 
 
 def moments(x: Matrix, weight: Floats) -> Moments:
-    """Of a block with no missing values."""
+    """Each column's weighted mean and deviation, in a block with no missing values."""
     total = weight.sum()
     share = weight / total
     with np.errstate(over="ignore", invalid="ignore"):
@@ -63,7 +63,7 @@ def moments(x: Matrix, weight: Floats) -> Moments:
 
 
 def moments_of_present(x: Floats, weight: Floats) -> Moments:
-    """Of a dense block in which NaN is a missing value."""
+    """Each column's weighted mean and deviation in a dense block, skipping NaNs."""
     gaps = np.isnan(x).any(axis=0)
     whole = moments(np.where(gaps, 0, x) if gaps.any() else x, weight)
     total = np.full(x.shape[1], whole.total)

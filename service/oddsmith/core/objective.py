@@ -61,13 +61,11 @@ class Objective:
 
     @cached_property
     def value_at_zero(self) -> float:
-        """It takes no pass over the features."""
+        """The objective at zero weights, found without a pass over the features."""
         if self.loss is not SQUARED:
             return float(self.loss.terms(np.zeros((self.outputs, 1)), np.zeros(1, np.intp))[0][0])
-        return (
-            float(total(self.data, lambda block: np.square(block.y) @ block.weight / self.weight))
-            / 2
-        )
+        square = total(self.data, lambda block: np.square(block.y) @ block.weight / self.weight)
+        return float(square) / 2
 
     @property
     def noise(self) -> float:
@@ -78,12 +76,9 @@ class Objective:
         """The same objective on a scaled copy of dense data, whose passes take half the time."""
         centre, inverse_scale = self.scaling.centre, self.scaling.inverse_scale
         # Raw values fit in a float32, and centre well there, unless they are vast or tiny.
-        is_tame = bool(
-            ((inverse_scale == 0) | ((inverse_scale > 1e-15) & (inverse_scale < 1e15))).all()
-        )
-        is_tame &= bool(
-            (np.abs(centre) * np.where(inverse_scale[:-1] > 0, inverse_scale[:-1], 1e-15) < 4).all()
-        )
+        in_range = (inverse_scale == 0) | ((inverse_scale > 1e-15) & (inverse_scale < 1e15))
+        offsets = np.abs(centre) * np.where(inverse_scale > 0, inverse_scale, 1e-15)[:-1]
+        is_tame = in_range.all() and (offsets < 4).all()
 
         def rounded(block: Block) -> Block:
             x = block.x if is_tame else self.design(np.asarray(block.x))[:, :-1]
@@ -106,7 +101,7 @@ class Objective:
         return lambda block: margin_of(block.x, coefficients, intercepts)
 
     def at(self, weights: Floats) -> Point:
-        """One pass. A step too far gives a value that is not finite, and no warning."""
+        """Compute the value and gradient in one pass. An overflow is not finite, and is silent."""
         terms, weight = self.loss.terms, self.weight  # On a cluster, `self` would travel too.
 
         @quietly
@@ -129,7 +124,7 @@ class Objective:
         return float(np.vdot(self.ridge * weights, weights) / 2 + lasso)
 
     def hessian(self, weights: Floats) -> Floats:
-        """(size, size), over the flattened weights."""
+        """The Hessian (size, size), over the flattened weights."""
         if self.outputs == 1:
             return self.shared_hessian(weights)
         margin = self.margins(weights)
@@ -156,7 +151,7 @@ class Objective:
         return result
 
     def shared_hessian(self, weights: Floats) -> Floats:
-        """(width, width): the mean over the outputs of each one's own Hessian."""
+        """The mean over the outputs of each one's own Hessian: (width, width)."""
         margin = self.margins(weights)
         hessian = total(
             self.data,
@@ -165,11 +160,11 @@ class Objective:
         return hessian + np.diag(self.ridge)
 
     def gram(self) -> Floats:
-        """(width, width): the mean outer product of the scaled rows."""
+        """The mean outer product of the scaled rows: (width, width)."""
         return total(self.data, lambda block: self._gram(block)(np.ones(len(block.y))))
 
     def design(self, x: Floats) -> Floats:
-        """Dense rows as solvers see them: (rows, width)."""
+        """Centre and scale dense rows, and add the intercept's column: (rows, width)."""
         design = np.empty((len(x), self.shape[1]))
         design[:, -1] = 1
         np.subtract(x, self.scaling.centre, out=design[:, :-1])
@@ -209,7 +204,7 @@ class Objective:
 
 
 def margin_of(x: Matrix, coefficients: Floats, intercepts: Floats) -> Floats:
-    """(outputs, rows)"""
+    """The linear scores of the rows: (outputs, rows)."""
     margin: Floats = coefficients.astype(x.dtype, copy=False) @ x.T
     margin += intercepts[:, None]
     return margin

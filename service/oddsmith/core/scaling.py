@@ -13,9 +13,10 @@ from oddsmith.core.moments import Moments
 
 @dataclass(frozen=True)
 class Scaling:
-    """Solvers see column j as `(x[j] - centre[j]) * gain[j]`, and the intercept as `gain[-1]`.
+    """The map between the user's columns and the solvers'.
 
-    A gain of 0 takes a constant column, or an unwanted intercept, out of the fit.
+    Column j becomes `(x[j] - centre[j]) * inverse_scale[j]`, and the intercept `inverse_scale[-1]`.
+    A 0 there takes a constant column, or an unwanted intercept, out of the fit.
     """
 
     centre: Floats
@@ -39,14 +40,13 @@ class Scaling:
 
     @property
     def stated_ratio(self) -> Floats:
-        """A stated weight over ours, for each feature."""
+        """Each feature's weight on the stated column, per unit of the solvers' weight."""
         return self.inverse_scale[:-1] * self.stated_unit
 
     def ridge(self, l2: float) -> Floats:
         """The penalty's curvature on our weights. It pins those that are out of the fit at 0."""
-        return np.where(
-            self.inverse_scale > 0, np.append(np.square(np.sqrt(l2) * self.stated_ratio), 0), 1
-        )
+        curvature = np.append(np.square(np.sqrt(l2) * self.stated_ratio), 0)
+        return np.where(self.inverse_scale > 0, curvature, 1)
 
     def lasso(self, l1: float) -> Floats:
         """The L1 penalty on our weights."""
@@ -54,9 +54,8 @@ class Scaling:
 
     def from_user(self, coefficients: Floats, intercepts: Floats) -> Floats:
         weights = np.column_stack([coefficients, intercepts + coefficients @ self.centre])
-        return np.divide(
-            weights, self.inverse_scale, out=np.zeros_like(weights), where=self.inverse_scale > 0
-        )
+        active = self.inverse_scale > 0
+        return np.divide(weights, self.inverse_scale, out=np.zeros_like(weights), where=active)
 
     def to_user(self, weights: Floats) -> tuple[Floats, Floats]:
         """The coefficients (outputs, features) and intercepts (outputs,) on the raw columns."""

@@ -19,16 +19,16 @@ def log_odds(log_probability: Floats) -> Floats:
 
 
 def count_scores(score: Floats, inside: NDArray[Any], outside: NDArray[Any]) -> Floats:
-    """(2, bins): the weight in the class and out of it, by log-odds. Blocks' counts add up."""
-    place = np.copysign(np.sqrt(np.abs(score)), score)
+    """Bin the weight in the class and out of it by log-odds: (2, bins). Blocks' counts add up."""
+    position = np.copysign(np.sqrt(np.abs(score)), score)
     # A bin holds its upper edge, as a row is positive only above the threshold.
-    place = np.fmin(np.fmax(np.ceil(place * _PER_UNIT), 1 - _HALF), _HALF)
-    bins = place.astype(np.intp) + (_HALF - 1)
+    position = np.fmin(np.fmax(np.ceil(position * _PER_UNIT), 1 - _HALF), _HALF)
+    bins = position.astype(np.intp) + (_HALF - 1)
     return np.array([np.bincount(bins, weight, 2 * _HALF) for weight in (inside, outside)])
 
 
 def score_bands(counts: Floats, most: int) -> Floats:
-    """(bands, 4), rising: the lowest and the mean probability, the weight inside and outside.
+    """Pool bins into rising (bands, 4): lowest and mean probability, weight inside and outside.
 
     Neighbours are pooled as far as neither a curve nor the probability moves much within a band.
     """

@@ -31,11 +31,11 @@ class Uncertainty:
     """For least squares, the residual degrees of freedom. Under 1, `root` means nothing."""
 
     def errors(self) -> Floats:
-        """(outputs, terms), NaN where there is no estimate."""
+        """The standard errors (outputs, terms), NaN where there is no estimate."""
         return self._lengths(self.root)
 
     def errors_against_first(self) -> Floats:
-        """Those of each class's weights less the first class's."""
+        """The standard errors of each class's weights less the first class's."""
         return self._lengths(self.root - self.root[0])
 
     def _lengths(self, root: Floats) -> Floats:
@@ -46,7 +46,7 @@ class Uncertainty:
 def uncertainty(
     data: Dataset[Block], problem: FitProblem, fit: Fit, level_sets: Sequence[Ints]
 ) -> Uncertainty | None:
-    """One Hessian pass. None where the weights are not unique.
+    """Estimate the weights' covariance in one Hessian pass. None where they are not unique.
 
     With a penalty, this is Laplace's approximation to the posterior. Each of `level_sets` holds
     indicators that add up to the intercept: the data tell only how their weights differ.
@@ -65,9 +65,8 @@ def uncertainty(
         freedom = objective.weight - objective.size + (shrunk if problem.l2 else round(shrunk))
         variance = 2 * fit.loss / max(freedom, 1)
 
-    root = (
-        root.reshape(*objective.shape, -1) * (scaling.inverse_scale * math.sqrt(variance))[:, None]
-    )
+    unit = scaling.inverse_scale * math.sqrt(variance)
+    root = root.reshape(*objective.shape, -1) * unit[:, None]
     root[:, -1] -= scaling.centre @ root[:, :-1]
     # The served weights sum to zero over classes, and over a full set of levels.
     if problem.outputs > 1:

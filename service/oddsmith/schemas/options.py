@@ -25,7 +25,7 @@ _DELIMITER_NAMES = {
 
 
 def _spelt(value: Any) -> Any:
-    """JSON may give a class or a position as a number or a boolean, where a query gives text."""
+    """Spell as text a class or a position that JSON gives as a number or a boolean."""
     return str(value).lower() if isinstance(value, bool | int | float) else value
 
 

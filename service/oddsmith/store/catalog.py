@@ -17,7 +17,7 @@ Content = TypeVar("Content", FittedModel, ModelSummary)
 
 
 class Catalog:
-    """Safe among threads. It keeps no names: the store is asked for each one, each time."""
+    """Loads and caches models, safely among threads. The store is asked for each name each time."""
 
     def __init__(self, store: Store, cache_bytes: int = MAX_CACHE_BYTES) -> None:
         self._store = store

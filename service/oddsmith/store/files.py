@@ -15,7 +15,7 @@ def replace_durably(source: Path, target: Path) -> None:
 
 
 def remove_durably(path: Path) -> bool:
-    """Say whether the file was there."""
+    """Remove a file so that a power cut cannot bring it back, and say whether it was there."""
     try:
         path.unlink()
     except FileNotFoundError:
@@ -25,7 +25,7 @@ def remove_durably(path: Path) -> bool:
 
 
 def read_short(path: Path) -> bytes:
-    """The first 256 bytes, in three system calls."""
+    """Read a file's first 256 bytes, in three system calls."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         return os.read(descriptor, 256)

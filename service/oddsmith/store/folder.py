@@ -23,7 +23,7 @@ from oddsmith.store.pointers import Pointer, alias_name, file_name, read_pointer
 
 
 class FolderStore:
-    """Reads take no lock. Changes share one, so no alias dangles and no deleted job comes back."""
+    """The store. Changes, not reads, share a lock: no alias dangles, and no deleted job returns."""
 
     def __init__(self, root: Path) -> None:
         self._at = FolderLayout(root.absolute())

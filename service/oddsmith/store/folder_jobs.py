@@ -20,7 +20,7 @@ _PROGRESS_BYTES = 256
 
 
 class FolderJobs:
-    """Claims have a lock of their own, which is never held while the disk syncs."""
+    """The job store. Claims have a lock of their own, which is never held while the disk syncs."""
 
     poll_seconds = 0.2
 
@@ -97,7 +97,7 @@ class FolderJobs:
 
 
 class _Claim:
-    """Made and unlinked under the claims' lock, so that nobody locks a file that has gone."""
+    """A locked file. It comes and goes under the claims' lock, so none locks one that has gone."""
 
     def __init__(self, layout: FolderLayout, job_id: str) -> None:
         self.id = job_id
@@ -126,7 +126,7 @@ class _Claim:
 
 
 def _read(schema: type[Content], path: Path) -> Content | None:
-    """What is damaged counts as absent."""
+    """Read a stored record. A damaged one counts as absent."""
     try:
         return schema.model_validate_json(path.read_bytes())
     except (FileNotFoundError, ValidationError):

@@ -39,7 +39,7 @@ class FolderLayout:
             self.draft.unlink(missing_ok=True)
 
     def remove_records(self, job_id: str) -> bool:
-        """Say whether the job had any. The caller holds the lock."""
+        """Remove a job's records, and say whether it had any. The caller holds the lock."""
         unfinished = remove_durably(self.jobs / job_id)
         return remove_durably(self.failed / job_id) or unfinished
 

@@ -12,7 +12,7 @@ def new_model_id() -> str:
 
 
 def nanoseconds(model_id: str) -> int:
-    """When it was made, as `time.time_ns()` tells it."""
+    """When an id was made, as `time.time_ns()` tells it."""
     return int(model_id[:_TIME_DIGITS], 16) * 1000
 
 

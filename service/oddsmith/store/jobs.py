@@ -42,7 +42,7 @@ class Receipt(Record):
 
 
 class Job(Record):
-    """All that it takes, beside the kept upload, to train in another process."""
+    """A job's record: all that it takes, beside the kept upload, to train in another process."""
 
     id: str
     data_sha256: str
@@ -55,20 +55,20 @@ class Job(Record):
 
 
 class Claim(Protocol):
-    """A place in the queue, and the sole right to its job. It lapses when its process dies."""
+    """A slot in the queue, and the sole right to its job. It lapses when its process dies."""
 
     @property
     def id(self) -> str: ...
 
     def report(self, progress: Progress) -> None:
-        """Let other processes see this soon. It neither waits nor fails, and is not durable."""
+        """Share progress with other processes. It may be lost, but never waits or fails."""
 
     def release(self) -> None:
-        """Give it up, once or again. The kept upload goes too, unless the job is unfinished."""
+        """Give up the claim, once or again. The upload goes too, unless the job is unfinished."""
 
 
 class JobStore(Protocol):
-    """A training that need not outlive its request has a claim, and no record."""
+    """Keeps claims, job records and receipts. A training tied to its request has no record."""
 
     @property
     def poll_seconds(self) -> float:
@@ -90,7 +90,7 @@ class JobStore(Protocol):
         """The record of an unfinished or a failed job."""
 
     def progress(self, job_id: str) -> Progress | None:
-        """What its holder last reported."""
+        """What the holder of a job's claim last reported."""
 
     def unfinished(self) -> set[str]:
         """The ids of the records that have no failure."""

@@ -13,7 +13,7 @@ def look_up(
     stored_as: Callable[[str], Stored | None],
     job_of: Callable[[str], Job | None],
 ) -> Stored:
-    """`target_of` reads an alias, and the other two take an id."""
+    """Find the model that a name means. `target_of` reads an alias; the other two take an id."""
     tried = None
     # A second round is for an alias that moved on, and whose old model went, in between.
     while (model_id := name if MODEL_ID.fullmatch(name) else target_of(name)) and model_id != tried:

@@ -19,13 +19,13 @@ class Pointer(NamedTuple):
 
 
 def read_pointer(content: bytes) -> Pointer | None:
-    """A damaged alias counts as absent, so it can be set anew."""
+    """Parse a stored alias. A damaged one counts as absent, so it can be set anew."""
     line = _LINE.fullmatch(content)
     return Pointer(line[1].decode() if line[1] else None, int(line[2])) if line else None
 
 
 def file_name(alias: str) -> str:
-    """Capitals are marked, so `Iris` and `iris` stay apart where file names ignore case."""
+    """An alias's file name. Capitals are marked, as some file systems ignore case."""
     if not ALIAS.fullmatch(alias):
         raise unknown_alias(alias)
     return re.sub("(?=[A-Z])", "+", alias)

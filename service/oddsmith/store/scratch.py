@@ -29,7 +29,7 @@ def scratch_folder(parent: Path, name: str | None = None) -> Iterator[Path]:
 
 
 def private_folder(base: str, purpose: str) -> Path:
-    """A folder for this user alone, in one where anybody may write."""
+    """Make or reuse a folder for this user alone, in one where anybody may write."""
     folder = Path(base, f"oddsmith-{purpose}-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     if folder.lstat().st_uid != os.getuid():

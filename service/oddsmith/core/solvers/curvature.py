@@ -12,7 +12,7 @@ _FLAT = 1e-14
 
 @dataclass(frozen=True)
 class Curvature:
-    """A positive semi-definite matrix, scaled to a unit diagonal and taken apart."""
+    """The eigendecomposition of a positive semi-definite matrix, scaled to a unit diagonal."""
 
     scale: Floats
     values: Floats
@@ -28,7 +28,7 @@ class Curvature:
         return cls(scale, np.maximum(values, floor), vectors, values < floor)
 
     def solve(self, gradient: Floats, noise: float = 0) -> Floats:
-        """Newton's step, reversed. A matrix of one output's size applies to each output in turn.
+        """Multiply a gradient by the inverse matrix, an output at a time if that is its size.
 
         A slope under `noise` in a flat direction is rounding, which is not followed.
         """

@@ -14,7 +14,7 @@ from oddsmith.core.solvers.smooth import (
     MEMORY,
     SAFETY_WITHOUT_HESSIAN,
     Step,
-    recent_gain,
+    recent_decrease,
     two_loops,
 )
 
@@ -23,7 +23,7 @@ _HALVINGS = 60
 
 
 def proximal_newton(objective: Objective, start: Point) -> Iterator[Step]:
-    """Each step heads for the exact minimum of the quadratic model plus the L1 penalty."""
+    """Run proximal Newton: each step heads for the minimum of the quadratic model plus L1."""
     point: Point | None = start
     while point:
         yield (step := model_step(objective, point, objective.hessian(point.weights)))
@@ -31,7 +31,7 @@ def proximal_newton(objective: Objective, start: Point) -> Iterator[Step]:
 
 
 def model_step(objective: Objective, point: Point, hessian: Floats) -> Step:
-    """The way to the minimum of the quadratic model plus the L1 penalty, and the gain there."""
+    """The step to the minimum of the quadratic model plus L1, and the decrease there."""
     lasso = np.broadcast_to(objective.lasso, objective.shape).ravel()
     hessian = hessian + np.diag(_DAMPING * np.diag(hessian) + 1e-100)
     weights, gradient = point.weights.ravel(), point.gradient.ravel()
@@ -61,7 +61,8 @@ def orthant_lbfgs(objective: Objective, start: Point, diagonal: Floats | None) -
             direction = _quasi_newton(slope, (point.weights != 0) | (slope != 0), pairs, diagonal)
             direction[(point.weights == 0) & (objective.lasso > 0) & (direction * slope > 0)] = 0
         estimate = max(-float(np.vdot(slope, direction)), float(np.vdot(slope, slope))) / 2
-        yield Step(point, max(SAFETY_WITHOUT_HESSIAN * estimate, recent_gain(values, objective)))
+        gap = max(SAFETY_WITHOUT_HESSIAN * estimate, recent_decrease(values, objective))
+        yield Step(point, gap)
         stop_at_zero = _stopping_at_zero(point.weights, objective.lasso)
         if following := _backtrack(objective, point, direction, stop_at_zero):
             move, change = following.weights - point.weights, following.gradient - point.gradient
@@ -77,7 +78,7 @@ def orthant_lbfgs(objective: Objective, start: Point, diagonal: Floats | None) -
 
 
 def proximal_steps(objective: Objective, point: Point, learning_rate: float) -> Iterator[Step]:
-    """A fixed step on the stated columns, and then each weight shrinks by `learning_rate * l1`."""
+    """Run proximal gradient descent: a fixed step, then a shrinkage by `learning_rate * l1`."""
     scaling = objective.scaling
     ratio = np.append(np.where(scaling.inverse_scale[:-1] > 0, scaling.stated_ratio, 1), 1)
     reach = learning_rate * objective.lasso / ratio / ratio
@@ -86,10 +87,8 @@ def proximal_steps(objective: Objective, point: Point, learning_rate: float) -> 
         values.append(point.value)
         with np.errstate(all="ignore"):
             slope = steepest(point.weights, point.gradient, objective.lasso)
-            gap = max(
-                SAFETY_WITHOUT_HESSIAN * float(np.vdot(slope, slope)) / 2,
-                recent_gain(values, objective),
-            )
+            estimate = float(np.vdot(slope, slope)) / 2
+            gap = max(SAFETY_WITHOUT_HESSIAN * estimate, recent_decrease(values, objective))
             stated = learning_rate * scaling.stated_gradient(point.gradient)
             weights = point.weights - scaling.from_stated(stated)
             shrinkage = np.clip(weights, -reach, reach)
@@ -107,13 +106,13 @@ def steepest(weights: Floats, gradient: Floats, lasso: Floats) -> Floats:
 def _quasi_newton(
     slope: Floats, free: Mask, pairs: deque[tuple[Floats, Floats]], diagonal: Floats
 ) -> Floats:
-    places = np.flatnonzero(free)
-    cut = [(move.take(places), change.take(places)) for move, change in pairs]
+    indexes = np.flatnonzero(free)
+    cut = [(move.take(indexes), change.take(indexes)) for move, change in pairs]
     curved = [(move, change, float(move @ change)) for move, change in cut]
     sound = [pair for pair in curved if pair[2] > 1e-12 * (pair[0] @ pair[0]) > 0]
-    scale = diagonal.take(places)
+    scale = diagonal.take(indexes)
     direction = np.zeros(slope.shape)
-    direction.put(places, -two_loops(slope.take(places), sound, lambda part: part / scale))
+    direction.put(indexes, -two_loops(slope.take(indexes), sound, lambda part: part / scale))
     return direction
 
 
@@ -150,7 +149,7 @@ def _backtrack(
 def _minimise_model(
     hessian: Floats, gradient: Floats, start: Floats, lasso: Floats, noise: float
 ) -> Floats:
-    """An active-set method: solve for the free weights, and stop those that would cross 0."""
+    """Minimise the quadratic model plus L1 by active sets, stopping weights that would cross 0."""
     weights, is_solved = start, False
     for _ in range(10 * len(start)):
         smooth = gradient + hessian @ (weights - start)

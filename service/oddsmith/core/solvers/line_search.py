@@ -45,7 +45,7 @@ def line_search(
 
 
 def _shrinkage(rise: float, promised: float) -> float:
-    """Where the parabola through the start, its slope and the trial has its bottom."""
+    """The factor that takes a failed step to the bottom of the parabola through start and trial."""
     if not promised < rise < math.inf:
         return 0.1
     return min(max(promised / (2 * (promised - rise)), 0.01), 0.5)

@@ -10,7 +10,7 @@ from oddsmith.core.arrays import Floats
 from oddsmith.core.objective import Objective, Point
 from oddsmith.core.solvers.curvature import Curvature
 from oddsmith.core.solvers.lasso import along, model_step
-from oddsmith.core.solvers.preconditioning import Extent, on_a_sample
+from oddsmith.core.solvers.preconditioning import Extent, on_a_sample, sampled_unless_flat
 from oddsmith.core.solvers.smooth import Step
 
 _SAMPLE_ROWS_PER_WEIGHT = 100
@@ -23,7 +23,7 @@ _STALE = 30
 
 
 class RegularisationPath:
-    """The loss's value, gradient and Hessian do not depend on the penalty, so they carry over.
+    """Newton steps for a series of penalties, reusing the loss's value, gradient and Hessian.
 
     The Hessian is a sample's, and BFGS's update corrects it after each step.
     """
@@ -39,7 +39,7 @@ class RegularisationPath:
         self._penalties = math.inf, math.inf
 
     def steps(self, objective: Objective, penalties: tuple[float, float]) -> Iterator[Step]:
-        """`objective` differs from the first in these penalties alone."""
+        """Yield steps for `objective`, which differs from the first in these penalties alone."""
         point = self._last = self._repriced(objective)
         self._last_ridge = objective.ridge
         ridge = np.diag(np.tile(objective.ridge, objective.outputs))
@@ -71,15 +71,15 @@ class RegularisationPath:
         return Point(weights, loss + objective.penalty(weights), loss, gradient)
 
     def _measured(self, objective: Objective, point: Point, ridge: Floats) -> Floats:
-        for source in self._sample, self._unpenalised:
-            hessian = replace(source, lasso=objective.lasso).hessian(point.weights)
-            # A sample that lacks a rare category sees no curvature along it.
-            if source is self._unpenalised or not Curvature.of(hessian + ridge).flat.any():
-                break
-        return hessian
+        return sampled_unless_flat(
+            self._sample,
+            self._unpenalised,
+            lambda source: replace(source, lasso=objective.lasso).hessian(point.weights),
+            lambda hessian: bool(Curvature.of(hessian + ridge).flat.any()),
+        )
 
     def _widen_the_sample_if_new(self, age: float) -> None:
-        """If even a new Hessian was slow, the next has more rows."""
+        """Give the next Hessian more rows, if even a new one was slow."""
         if age <= 1:
             self._rows *= 8
             self._sample = on_a_sample(self._unpenalised, self._extent, self._rows)

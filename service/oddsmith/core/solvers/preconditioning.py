@@ -1,11 +1,12 @@
 """What L-BFGS starts from in place of the Hessian, and when a better one is worth its price."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from oddsmith.core.arrays import Floats
+from oddsmith.core.arrays import Floats, Result
 from oddsmith.core.dataset import Block, Dataset, add_each, sample
 from oddsmith.core.losses import SQUARED
 from oddsmith.core.objective import Objective, Point
@@ -41,20 +42,15 @@ class Extent:
         def sums(block: Block) -> tuple[int, int, bool, Floats, Floats]:
             y = block.y if classes > 1 else np.zeros(len(block.y), np.intp)
             rows, weights = np.bincount(y, None, classes), np.bincount(y, block.weight, classes)
-            return (
-                len(y),
-                block.x.size,
-                not isinstance(block.x, np.ndarray),
-                rows * 1.0,
-                weights * 1.0,
-            )
+            is_sparse = not isinstance(block.x, np.ndarray)
+            return len(y), block.x.size, is_sparse, rows * 1.0, weights * 1.0
 
         rows, entries, sparse, class_rows, class_weights = data.reduce(sums, add_each)
         return cls(rows, entries, bool(sparse), class_rows, class_weights)
 
 
 def on_a_sample(objective: Objective, extent: Extent, rows: int) -> Objective:
-    """From about so many rows, the same number from each class, so that a rare one is whole."""
+    """Estimate the objective from about `rows` rows, as many of each class, to keep a rare one."""
     if 2 * rows > extent.rows:
         return objective
     rates = np.minimum(1, rows / len(extent.class_rows) / np.maximum(extent.class_rows, 1))
@@ -67,8 +63,19 @@ def on_a_sample(objective: Objective, extent: Extent, rows: int) -> Objective:
     return objective.on(sample(objective.data, rate, is_small))
 
 
+def sampled_unless_flat(
+    sampled: Objective,
+    whole: Objective,
+    measure: Callable[[Objective], Result],
+    is_flat: Callable[[Result], bool],
+) -> Result:
+    """Measure a sample's Hessian, or all rows' if it is flat, as along a category that it lacks."""
+    found = measure(sampled)
+    return measure(whole) if sampled is not whole and is_flat(found) else found
+
+
 class Preconditioner:
-    """It starts from a diagonal, and computes a Hessian once the passes have cost as much as that.
+    """Gives L-BFGS a diagonal, and then a Hessian once the passes have cost as much as one.
 
     An easy problem thus ends before it pays for one, and a hard one wastes at most half its time.
     The first Hessian is a sample's. Each later one, due when the iterations have doubled, has
@@ -81,19 +88,19 @@ class Preconditioner:
         self._order = objective.size if self._whole else objective.shape[1]
         self._rows = rows or _SAMPLE_ROWS_PER_WEIGHT * self._order
         self._due = 0 if rows else int(self._price())
-        self._metric = InverseHessian(
+        self._inverse = InverseHessian(
             lambda slope: _level(_level(slope) / self.diagonal), SAFETY_WITHOUT_HESSIAN
         )
 
     def __call__(self, iteration: int, point: Point) -> InverseHessian:
         if self._order <= WIDEST_MATRIX and iteration >= self._due:
-            self._metric = self._curved(point)
+            self._inverse = self._curved(point)
             self._rows *= 8
             self._due = 2 * iteration + max(12, int(2 * self._price()))
-        return self._metric
+        return self._inverse
 
     def _price(self) -> float:
-        """Of the next Hessian, in passes."""
+        """The cost of the next Hessian, in passes."""
         extent, (outputs, width) = self._extent, self._objective.shape
         values = extent.entries / extent.rows + 1
         products = min(self._rows, extent.rows) * (values * self._order / width) ** 2
@@ -103,12 +110,13 @@ class Preconditioner:
 
     def _curved(self, point: Point) -> InverseHessian:
         objective, noise = self._objective, self._objective.noise
-        for source in on_a_sample(objective, self._extent, self._rows), objective:
-            hessian = source.hessian if self._whole else source.shared_hessian
-            curvature = Curvature.of(hessian(point.weights))
-            # A sample that lacks a rare category sees no curvature along it.
-            if source is objective or not curvature.flat.any():
-                break
+        hessian = Objective.hessian if self._whole else Objective.shared_hessian
+        curvature = sampled_unless_flat(
+            on_a_sample(objective, self._extent, self._rows),
+            objective,
+            lambda source: Curvature.of(hessian(source, point.weights)),
+            lambda found: bool(found.flat.any()),
+        )
         if self._whole:
             return InverseHessian(lambda slope: curvature.solve(slope, noise), SAFETY_WITH_HESSIAN)
         spread = np.sqrt(self.diagonal / self.diagonal.mean(axis=0))

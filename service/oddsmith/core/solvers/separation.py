@@ -15,7 +15,7 @@ _VISIBLE_LEAD = 15
 
 
 def is_separable(objective: Objective, point: Point) -> bool:
-    """True only when such a direction is found. With many weights, one may be missed."""
+    """Whether a separating direction is found. With many weights, one may be missed."""
     if _only_helps(objective, point.weights):
         return True
     if objective.size > FEW_WEIGHTS:
@@ -32,7 +32,7 @@ def is_separable(objective: Objective, point: Point) -> bool:
 
 
 def _only_helps(objective: Objective, direction: Floats) -> bool:
-    """Whether it widens some row's lead over a wrong class, and narrows none."""
+    """Whether a direction widens some row's lead over a wrong class, and narrows none."""
     harm, benefit = _lead_changes(objective, direction)
     return benefit > 0.1 and harm < 1e-8
 
@@ -54,7 +54,7 @@ def _lead_changes(objective: Objective, direction: Floats) -> tuple[float, float
 
 
 def _one_column_only_helps(objective: Objective) -> bool:
-    """The common case in sparse data: a column of one sign that some class never has."""
+    """Whether some class never has a column of one sign: the common case in sparse data."""
     classes = np.arange(max(2, objective.outputs))[:, None]
 
     def signs(block: Block) -> tuple[Floats, Floats]:

@@ -70,20 +70,20 @@ def lbfgs(
     values: list[float] = []
     point = start
 
-    def step_from(point: Point, metric: InverseHessian) -> Step:
-        direction = -two_loops(point.gradient, pairs, metric.solve)
+    def step_from(point: Point, inverse: InverseHessian) -> Step:
+        direction = -two_loops(point.gradient, pairs, inverse.solve)
         estimate = -float(np.vdot(point.gradient, direction)) / 2
-        gap = max(estimate * metric.safety, recent_gain(values, objective))
+        gap = max(estimate * inverse.safety, recent_decrease(values, objective))
         return Step(point, _gap(objective, point, gap), direction)
 
     for iteration in count():
         values.append(point.value)
-        metric = preconditioner(iteration, point)
-        step = step_from(point, metric)
+        inverse = preconditioner(iteration, point)
+        step = step_from(point, inverse)
         seems_solved = step.gap <= max(tolerance, _FLOAT32_GAP) * point.value
         if rough and (seems_solved or iteration == _FLOAT32_ITERATIONS):
             rough, point = None, objective.at(point.weights)
-            step = step_from(point, metric)
+            step = step_from(point, inverse)
         yield Step(point, math.inf) if rough else step
         assert step.direction is not None
         following = line_search(rough or objective, point, step.direction)
@@ -100,10 +100,10 @@ def lbfgs(
             return
 
 
-def recent_gain(values: list[float], objective: Objective) -> float:
-    """A slow fit's estimate of the gap cannot be trusted, but it is not done while it gains."""
-    gained = values[len(values) * 2 // 3] - values[-1] if len(values) > _SLOW else 0
-    return gained if gained > objective.rounding * values[-1] else 0
+def recent_decrease(values: list[float], objective: Objective) -> float:
+    """The decrease over a slow fit's last third, which is surer than its estimate of the gap."""
+    decrease = values[len(values) * 2 // 3] - values[-1] if len(values) > _SLOW else 0
+    return decrease if decrease > objective.rounding * values[-1] else 0
 
 
 def two_loops(
@@ -144,10 +144,8 @@ def gradient_descent(
                 curvature = Curvature.of(objective.hessian(point.weights))
             solved = curvature.solve(gradient, objective.noise) if curvature else gradient
             safety = SAFETY_WITH_HESSIAN if curvature else SAFETY_WITHOUT_HESSIAN
-            step = Step(
-                point, _gap(objective, point, safety * float(np.vdot(gradient, solved)) / 2)
-            )
-        yield step
+            gap = _gap(objective, point, safety * float(np.vdot(gradient, solved)) / 2)
+        yield Step(point, gap)
 
 
 def _fixed_steps(objective: Objective, point: Point, learning_rate: float) -> Iterator[Point]:
@@ -173,7 +171,7 @@ def _searched_steps(objective: Objective, point: Point) -> Iterator[Point]:
 
 
 def _gap(objective: Objective, point: Point, estimate: float) -> float:
-    """A penalty is curvature that is sure to be there, so it bounds the gap without any doubt."""
+    """Cap an estimate of the gap by the bound that the L2 penalty's own curvature proves."""
     ridge = objective.ridge
     least = ridge[:-1].min(initial=1)
     if least > 1e-100 and objective.loss.convex:

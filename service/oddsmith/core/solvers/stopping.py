@@ -1,4 +1,4 @@
-"""When to stop a solver, and what to call the place where it stopped."""
+"""When to stop a solver, and what to call the way in which it ended."""
 
 import math
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ def run(
 
 
 def _finished(objective: Objective, step: Step) -> Point:
-    """After one more step, so small that the quadratic model gives its value to the last digit."""
+    """Take a last step with no pass: it is so small that the quadratic model is exact."""
     old = step.point
     if step.direction is None:
         return old

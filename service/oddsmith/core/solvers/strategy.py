@@ -49,7 +49,7 @@ class Plan:
 
 
 def plan(objective: Objective, extent: Extent, method: Method, warm: Floats | None = None) -> Plan:
-    """`warm` is the optimum of a like problem, to start from."""
+    """Choose the solver, its start and its limits. `warm` is a like problem's optimum."""
     is_descent = method.solver == "gd" or method.learning_rate is not None
     tolerance = method.tolerance
     if tolerance is None and objective.size > FEW_WEIGHTS:
@@ -83,7 +83,7 @@ def plan(objective: Objective, extent: Extent, method: Method, warm: Floats | No
 
 
 def planned_as(solver: Solver, steps: Iterator[Step], method: Method) -> Plan:
-    """The method's tolerance is settled by now."""
+    """Make a plan of a solver's steps, for a method whose tolerance is settled."""
     limit, tolerance = method.max_iterations or _ENOUGH_ITERATIONS[solver], method.tolerance or 0.0
     return Plan(solver, steps if tolerance else _endless(steps), tolerance, limit)
 
@@ -105,7 +105,7 @@ def _with_l1(
 
 
 def _from_near(objective: Objective, start: Point, extent: Extent) -> tuple[Solver, Iterator[Step]]:
-    """Near the optimum of a small problem, one Hessian serves for all the steps."""
+    """Run L-BFGS from a warm start. For a small problem, one Hessian serves for all the steps."""
     rows = _SAMPLE_ROWS_PER_WEIGHT // 2 * objective.size if objective.size <= FEW_WEIGHTS else None
     return "lbfgs", lbfgs(objective, start, Preconditioner(objective, extent, rows))
 
@@ -160,7 +160,7 @@ def _from_a_sample(objective: Objective, first: Step, extent: Extent) -> Iterato
 
 
 def _counted_from(start: Point, steps: Iterator[Step]) -> Iterator[Step]:
-    """The first iteration begins at the origin, but the history begins at `start`."""
+    """Put `start` first in the history of steps that really begin at the origin."""
     yield Step(start, math.inf)
     origin = next(steps)
     yield next(steps, origin)
@@ -168,7 +168,7 @@ def _counted_from(start: Point, steps: Iterator[Step]) -> Iterator[Step]:
 
 
 def _endless(steps: Iterator[Step]) -> Iterator[Step]:
-    """A solver that finds no lower point stays where it is."""
+    """Repeat the last step for ever, once a solver finds no lower point."""
     for step in steps:
         yield step
     while True:

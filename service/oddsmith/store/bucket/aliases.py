@@ -10,14 +10,14 @@ _ABSENT = Pointer(None, 0)
 
 
 class Aliases:
-    """A deleted one keeps its line: obstore has no conditional delete to remove it safely."""
+    """Reads and swaps aliases. A deleted one keeps its line: obstore has no conditional delete."""
 
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
         self._by_tag: dict[tuple[str, str | None], Pointer] = {}
 
     def read(self, name: str) -> tuple[Pointer, str | None]:
-        """What it holds, and its tag."""
+        """An alias's pointer, and its object's tag."""
         found = self._objects.read(_key(name)) if ALIAS.fullmatch(name) else None
         return (read_pointer(found.content) or _ABSENT, found.tag) if found else (_ABSENT, None)
 
@@ -25,12 +25,12 @@ class Aliases:
         return bool(self._objects.swap(_key(name), pointer.line(), tag))
 
     def fence(self, name: str) -> bool:
-        """Change its tag but not its model, so that a move under way has to start again."""
+        """Change an alias's tag but not its model, so that a move under way has to start again."""
         old, tag = self.read(name)
         return self.swap(name, Pointer(old.model_id, old.asked_at + 1), tag)
 
     def targets(self) -> dict[str, str]:
-        """Only those that have changed since the last call are read."""
+        """Each alias's model id. Only the aliases that changed since the last call are read."""
         seen = {}
         for file, entry in self._objects.listing("aliases").items():
             name, tag = alias_name(file), entry["e_tag"]

@@ -43,7 +43,7 @@ class BucketJobs:
         return self._objects.ids_in("claims") | self.unfinished()
 
     def admit(self, job_id: str, most: int) -> Claim | None:
-        """Processes that admit at the same moment may each take the last place."""
+        """Claim a new id if there is room. Processes that race may each take the last slot."""
         under_way = self.under_way()
         with self._admitting:
             if len(under_way | self._ours) >= most:
@@ -105,7 +105,7 @@ class BucketJobs:
         return bool(records)
 
     def records(self, job_id: str) -> list[str]:
-        """Their keys, whether or not they can be read."""
+        """The keys of a job's records, whether or not they can be read."""
         return list(filter(self._objects.exists, [f"jobs/{job_id}", f"failed/{job_id}"]))
 
     def receipt(self, key: str) -> Receipt | None:
@@ -156,7 +156,7 @@ class BucketJobs:
 
 
 def _parsed(schema: type[Content], found: Version | None) -> Content | None:
-    """What is damaged counts as absent."""
+    """Parse a stored record. A damaged one counts as absent."""
     with suppress(ValidationError):
         return schema.model_validate_json(found.content) if found else None
     return None

@@ -26,7 +26,7 @@ def model_key(model_id: str) -> str:
 
 
 class ModelFiles:
-    """Past the capacity, those unused for longest go."""
+    """A disk cache of the bucket's model files. Past the capacity, those unused for longest go."""
 
     def __init__(
         self, objects: Objects, root: Path, scratch: Path, capacity: int = MAX_COPIED_BYTES
@@ -87,7 +87,7 @@ class Names:
         return None if size == _GONE else Sighting(Stored(model_id, int(size)), seen_at)
 
     def note(self, name: str, meaning: str | int | None, seen_at: float) -> None:
-        """A look that began before a change must not undo the note of that change."""
+        """Record what a name means, unless a look that began later has been recorded."""
         file = _file(self._folder, name)
         with locked(self._folder):
             if seen_at >= self._read(name)[1]:
@@ -98,7 +98,7 @@ class Names:
                     file.unlink(missing_ok=True)
 
     def note_missing(self, name: str, seen_at: float) -> None:
-        """A name that never meant anything takes no room."""
+        """Record that a name is gone. One that never meant anything takes no room."""
         if self._read(name)[0] != _GONE:
             self.note(name, None, seen_at)
 

@@ -12,7 +12,7 @@ _WAYS = (
 
 
 def require_credentials() -> None:
-    """With none of these, obstore asks EC2's metadata address. That must be asked for."""
+    """Raise unless credentials are named: obstore would ask EC2's metadata address unbidden."""
     is_named = any(all(map(os.environ.get, names)) for names in _WAYS)
     if not is_named and os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() != "false":
         raise OSError(

@@ -40,7 +40,7 @@ class Guards:
         return self._objects.size(f"guards/{model_id}") == 0
 
     def deleted(self) -> dict[str, float]:
-        """Each id, with the time of its deletion in seconds."""
+        """Each deleted model's id, with the time of its deletion in seconds."""
         return {
             name: entry["last_modified"].timestamp()
             for name, entry in self._objects.listing("guards").items()

@@ -1,4 +1,4 @@
-"""`claims/<id>`: a lease, which its holder keeps rewriting.
+"""Claims on jobs as leases: objects at `claims/<id>`, which their holders keep rewriting.
 
 No clocks are compared. Another process may take a lease once it has seen it unchanged for the
 lease's length, by its own stopwatch. If the holder was only slow, a job is tried twice.

@@ -1,4 +1,4 @@
-"""The requests that the store makes of a bucket. Any that fails is an `BucketError`."""
+"""The requests that the store makes of a bucket. Any that fails is a `BucketError`."""
 
 import errno
 import logging
@@ -45,7 +45,7 @@ class Version(NamedTuple):
 
 
 class Objects:
-    """Safe among threads. Once the bucket has failed, only one request at a time waits for it."""
+    """A bucket's objects, safe among threads. After a failure, one request at a time waits."""
 
     def __init__(self, url: str) -> None:
         self._failure: tuple[float, str] | None = None
@@ -60,7 +60,7 @@ class Objects:
 
     @property
     def is_down(self) -> bool:
-        """Whether it failed just now, or failed before and has not answered since being asked."""
+        """Whether the bucket failed just now, or failed before and has not answered since."""
         failure = self._failure
         return failure is not None and (
             self._trial.locked() or time.monotonic() < failure[0] + _RETRY_SECONDS
@@ -82,7 +82,7 @@ class Objects:
         return self.size(key) is not None
 
     def listing(self, folder: str) -> "dict[str, ObjectMeta]":
-        """By name. S3 gives 1,000 to a page, and obstore asks for every page."""
+        """A folder's objects by name. S3 gives 1,000 to a page, and obstore asks for every page."""
         with self._asking():
             found = self._quick.list(folder).collect()
         return {entry["path"].removeprefix(f"{folder}/"): entry for entry in found}
@@ -124,7 +124,7 @@ class Objects:
             client.put(key, file, chunk_size=part, max_concurrency=4)
 
     def upload_once(self, key: str, file: Path) -> bool:
-        """Say whether this file is known to be the one there. It goes in one piece, up to 5 GB."""
+        """Upload a file to a free key, in one piece of up to 5 GB. Say if it surely arrived."""
         client = self._client_for(key, file.stat().st_size)
         for _ in rounds():
             with self._asking(), suppress(AlreadyExistsError):
@@ -135,7 +135,7 @@ class Objects:
         return False
 
     def download(self, key: str, file: Path) -> bool:
-        """Say whether it was there. The file appears whole or not at all."""
+        """Fetch an object as a file, whole or not at all, and say whether it was there."""
         size, draft = self.size(key), file.with_name(secrets.token_hex(8))
         if size is None:
             return False
@@ -150,7 +150,7 @@ class Objects:
         return file.exists()
 
     def require_conditional_writes(self) -> None:
-        """Some servers take the conditions and ignore them, which would let two replicas win."""
+        """Refuse a server that ignores a write's conditions, which would let two replicas win."""
         key = f"tmp/{secrets.token_hex(8)}"
         try:
             first = self.swap(key, b"1", None)
@@ -197,7 +197,7 @@ class Objects:
 
 
 def rounds() -> Iterator[None]:
-    """For a change that starts again when it loses a race. It raises rather than end."""
+    """Yield the attempts of a change that may lose a race, and raise when they run out."""
     for done in range(_MOST_ROUNDS):
         yield
         time.sleep(random.uniform(0, 0.02 * done))
@@ -205,13 +205,13 @@ def rounds() -> Iterator[None]:
 
 
 def _client(url: str, seconds: float) -> S3Store:
-    """obstore's own retries go on for three minutes."""
+    """Make a client with few retries: obstore's own go on for three minutes."""
     patience = timedelta(seconds=seconds - _REQUEST_SECONDS + _RETRY_SECONDS)
     return s3_client(url, {"max_retries": 3, "retry_timeout": patience}, timedelta(seconds=seconds))
 
 
 def _cause(error: Exception) -> str:
-    """For clients, so without the addresses that the log gets."""
+    """Describe a failure for clients, without the addresses that the log gets."""
     status = re.search("status code: ([0-9]{3}[A-Za-z ]*)", str(error))
     return f"the bucket answers {status[1].strip()}" if status else "the bucket does not answer"
 

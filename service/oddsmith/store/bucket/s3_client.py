@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def s3_client(url: str, retries: "RetryConfig", timeout: timedelta | None = None) -> S3Store:
-    """Raise OSError unless credentials are named. HTTP is used only if the endpoint says so."""
+    """Make a client, or raise OSError if no credentials are named. HTTP needs such an endpoint."""
     require_credentials()
     options: ClientConfig = {"allow_http": True}
     if timeout is not None:

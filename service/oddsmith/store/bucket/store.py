@@ -1,4 +1,4 @@
-"""The store itself. A bucket has no lock, so each change is decided by one conditional write."""
+"""A store in a bucket. With no lock there, each change is decided by one conditional write."""
 
 import heapq
 import time
@@ -30,7 +30,7 @@ _PATIENCE_SECONDS = 1
 
 
 class BucketStore:
-    """`shared` is a folder for the whole replica, and `scratch` one for this process."""
+    """The store. `shared` is a folder for the whole replica, and `scratch` one for this process."""
 
     def __init__(self, url: str, shared: Path, scratch: Path, lease_seconds: float) -> None:
         self._arguments = (url, shared, scratch, lease_seconds)
@@ -42,7 +42,7 @@ class BucketStore:
         self.jobs = BucketJobs(self._objects, self._files, scratch, lease_seconds)
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A worker makes its own connections."""
+        """Pickle without the connections, so that a worker makes its own."""
         return BucketStore, self._arguments
 
     def check(self) -> None:
@@ -95,7 +95,7 @@ class BucketStore:
         return heapq.nlargest(limit, (one for one in ids if after is None or one < after))
 
     def delete(self, model_id: str) -> None:
-        """A move that is in the guard is fenced, and one that joins it later fails this round."""
+        """Delete a model. A move that is in its guard is fenced; a later one fails this round."""
         key = model_key(model_id)
         if not (self.jobs.records(model_id) or self._objects.exists(key)):
             raise unknown_model(model_id)
@@ -113,7 +113,7 @@ class BucketStore:
         return self._aliases.targets()
 
     def move_alias(self, name: str, model_id: str, asked_at: int | None = None) -> bool:
-        """The alias is read before the guard is written, so that a delete can fence this move."""
+        """Move an alias. It is read before the guard is written, so that a delete can fence it."""
         key = model_key(model_id)
         for _ in rounds():
             old, tag = self._aliases.read(name)
