@@ -4,6 +4,8 @@ import errno
 from collections.abc import Iterable
 from itertools import islice
 
+JOINED_LINES_HINT = "`curl -d` joins a file's lines into one: use `--data-binary @FILE`."
+
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

@@ -11,7 +11,7 @@ from oddsmith.columns.chunking import resized
 from oddsmith.columns.levels import Spellings, spellings
 from oddsmith.core.dataset import Cluster, Dataset, Engine, collect
 from oddsmith.limits import MAX_CLASSES
-from oddsmith.readers.parts import Part, PartsTable, moved
+from oddsmith.readers.parts import Part, PartsTable
 from oddsmith.readers.table import Chunk, Strings, Table
 
 _PLAINLY_IDS = 50_000
@@ -105,5 +105,5 @@ def _read_on(
     parts = cluster.scatter(enumerate(table.parts)).expand(read)
     table.starts = starts = [0, *accumulate(collect(parts, lambda part: part.counts.rows))][:-1]
     counts = parts.reduce(lambda part: part.counts, _Counts.merge)
-    chunks = parts.expand(lambda part: (moved(one, starts[part.place]) for one in part.chunks))
+    chunks = parts.expand(lambda part: (one.moved(starts[part.place]) for one in part.chunks))
     return chunks, counts.found

@@ -22,7 +22,7 @@ class Layout:
 
     @property
     def sparse(self) -> bool:
-        return self.reading.format == "libsvm"
+        return self.reading.sparse
 
     @cached_property
     def label(self) -> int:

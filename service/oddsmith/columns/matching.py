@@ -6,7 +6,8 @@ from difflib import get_close_matches
 
 from oddsmith.columns.layout import Layout
 from oddsmith.errors import InvalidError, count, quote, quote_some
-from oddsmith.readers.faults import not_for_libsvm
+from oddsmith.readers.faults import not_for_format
+from oddsmith.readers.formats import format_of
 from oddsmith.readers.headings import Heading, distinct_names
 from oddsmith.readers.json_rows import has_own_labels
 from oddsmith.readers.table import Table
@@ -28,8 +29,8 @@ class Match:
 
 def match(layout: Layout, table: Table, labelled: bool, label: str | None = None) -> Match:
     """`labelled`: the table must hold a label, which `label` may name."""
-    if table.reading.format == "libsvm":
-        return _libsvm(layout, table, label)
+    if table.reading.sparse:
+        return _by_index(layout, table, label)
     apart = int(has_own_labels(table))
     heading = Heading(distinct_names(table.names) if table.names else [""] * table.width, apart)
     chosen = 0 if apart else None if label is None else heading.column("label", label)
@@ -108,8 +109,8 @@ def _by_name(
         places[layout.label] = chosen
     elif labelled and places[layout.label] is None:
         spare = set(range(len(heading.names))) - set(places.values())
-        was_named = layout.header and layout.reading.format != "json"
-        if was_named or len(spare) != 1 or table.reading.format == "json":
+        was_named = layout.header and not format_of(layout.reading).may_have_labels_apart
+        if was_named or len(spare) != 1 or format_of(table.reading).may_have_labels_apart:
             name = layout.names[layout.label]
             raise InvalidError(
                 "missing_column",
@@ -149,13 +150,13 @@ def _by_position(
     )
 
 
-def _libsvm(layout: Layout, table: Table, label: str | None) -> Match:
+def _by_index(layout: Layout, table: Table, label: str | None) -> Match:
     if not layout.sparse:
         raise InvalidError(
             "wrong_format",
-            "This is LIBSVM data, but the model was not trained on any, so its indexes name no "
-            "columns. Send a table or JSON rows.",
+            f"This is {format_of(table.reading).title} data, but the model was not trained on any, "
+            "so its indexes name no columns. Send a table or JSON rows.",
         )
     if label not in (None, "1"):
-        raise not_for_libsvm("label")
+        raise not_for_format(table, "label")
     return Match(Heading(["label"]), range(1, table.width), (), label=0)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from oddsmith.errors import InvalidError, quote
-from oddsmith.readers.faults import not_for_libsvm
+from oddsmith.readers.faults import not_for_format
 from oddsmith.readers.headings import Heading, PlainNames, distinct_names
 from oddsmith.readers.json_rows import has_own_labels
 from oddsmith.readers.table import Table
@@ -22,8 +22,8 @@ class Roles:
 
     @classmethod
     def of(cls, table: Table, options: TrainOptions) -> "Roles":
-        if table.reading.format == "libsvm":
-            return cls._of_libsvm(table, options)
+        if table.reading.sparse:
+            return cls._of_sparse(table, options)
         apart = int(has_own_labels(table))
         header = distinct_names(table.names) if table.names else None
         label = 0
@@ -50,12 +50,12 @@ class Roles:
         return cls(heading, label, weight, group, left_out, categorical)
 
     @classmethod
-    def _of_libsvm(cls, table: Table, options: TrainOptions) -> "Roles":
+    def _of_sparse(cls, table: Table, options: TrainOptions) -> "Roles":
         usual = TrainOptions()
         for name in "weight", "group", "ignore", "categorical", "degree", "label":
             value = getattr(options, name)
             if value != getattr(usual, name) and (name, value) != ("label", "1"):
-                raise not_for_libsvm(name)
+                raise not_for_format(table, name)
         return cls(Heading(PlainNames(table.width, 0)), 0, None, None, {0: "label"}, frozenset())
 
 

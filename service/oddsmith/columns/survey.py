@@ -13,7 +13,6 @@ from oddsmith.columns.levels import Spellings
 from oddsmith.columns.type_warnings import text_warning
 from oddsmith.core.arrays import Floats, quietly
 from oddsmith.core.dataset import Dataset, add_each, collect
-from oddsmith.errors import InvalidError, count
 from oddsmith.readers.faults import not_a_number
 from oddsmith.readers.numerals import Numerals, is_numeral
 from oddsmith.readers.table import Chunk, Strays, Table
@@ -161,13 +160,3 @@ def mistyped(
         elif notice := text_warning(mix.texts, mix.numbers > 0, names[column]):
             notices.append(notice)
     return wrong, notices
-
-
-def too_few_rows(table: Table, rows: int) -> InvalidError:
-    hint = (
-        " `curl -d` joins a file's lines into one: use `--data-binary @FILE`."
-        if table.reading.format in ("table", "libsvm")
-        else ""
-    )
-    detail = f"The data has {count(rows, 'row')}, and training needs at least two.{hint}"
-    return InvalidError("too_few_rows", detail)

@@ -12,14 +12,14 @@ from oddsmith.columns.counting import ReadPlan, read_counting
 from oddsmith.columns.layout import Layout
 from oddsmith.columns.levels import MISSING, Levels
 from oddsmith.columns.roles import Roles
-from oddsmith.columns.survey import Survey, mistyped, too_few_rows
+from oddsmith.columns.survey import Survey, mistyped
 from oddsmith.columns.targets import are_targets, are_weights, column_of, targets, weights
 from oddsmith.columns.type_warnings import level_warnings
 from oddsmith.columns.unusable import unusable_columns
 from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
 from oddsmith.core.dataset import Dataset, Engine
 from oddsmith.errors import InvalidError, quote
-from oddsmith.readers.faults import two_classes_only, where
+from oddsmith.readers.faults import too_few_rows, two_classes_only, where
 from oddsmith.readers.json_rows import has_own_labels
 from oddsmith.readers.numerals import Numerals
 from oddsmith.readers.sparse import UsedColumns
@@ -101,7 +101,7 @@ def _typed_survey(
     settled: set[int] = set()
     while True:
         numbers: Sequence[int] = range(1 if is_class else 0, table.width)
-        if table.reading.format != "libsvm":
+        if not table.reading.sparse:
             numbers = [at for at in range(table.width) if at not in strings and at not in fixed]
             numbers += extra
         needed = fixed if roles.weight is None else fixed | strings

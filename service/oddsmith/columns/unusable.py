@@ -22,7 +22,7 @@ Finding = tuple[int, Reason | None, Notice]
 
 
 def unusable_columns(survey: Survey, roles: Roles) -> Iterator[Finding]:
-    if survey.table.reading.format != "libsvm":
+    if not survey.table.reading.sparse:
         yield from _among_numbers(survey, roles)
         yield from _among_strings(survey, roles)
 

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from oddsmith.core.dataset import Engine
 from oddsmith.handlers.infer import answer_saved
-from oddsmith.handlers.json_body import JsonRequest, Options, looks_like_json, read_json_rows
+from oddsmith.handlers.json_body import JsonRequest, Options, read_json_rows
 from oddsmith.handlers.option_merging import merge_options, source_in
 from oddsmith.handlers.reports import evaluation_report, model_report
 from oddsmith.model.codec import read_model, write_model
@@ -19,7 +19,7 @@ from oddsmith.model.evaluate import evaluate
 from oddsmith.model.model import FittedModel
 from oddsmith.model.predict import predict, write_csv
 from oddsmith.readers.compression import NamedFile, Packed
-from oddsmith.readers.formats import open_table
+from oddsmith.readers.formats import JSON, open_table
 from oddsmith.readers.parts import open_parts
 from oddsmith.readers.table import Known, Table
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, ReadOptions, TrainOptions
@@ -146,7 +146,7 @@ def _read(data: Submission, schema: type[Options]) -> _Request[Options]:
     if source := source_in(data.places):
         files = find_files(source, data.sources)
         return _SourceRequest(merge_options(schema, data.places), files, digest_of(source, files))
-    if data.is_json or (file.is_gzip and looks_like_json(file.head)):
+    if data.is_json or (file.codec and JSON.recognises(file.head)):
         with Packed(data.path, min(data.most_bytes, data.most_json_bytes)).open() as stream:
             return read_json_rows(stream.read(), schema, data.places)
     charset = None

@@ -1,7 +1,6 @@
 """A call by a serving platform's protocol, from its body to its reply: inline or in a worker."""
 
-import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
@@ -17,7 +16,7 @@ from oddsmith.handlers.tensor_codec import HEADER_LENGTH, read_request, read_ten
 from oddsmith.limits import MAX_JSON_REPLY_NUMBERS, MAX_JSON_REPLY_ROWS
 from oddsmith.model.model import FittedModel
 from oddsmith.model.predict import Predictions, predict
-from oddsmith.readers.compression import Packed
+from oddsmith.readers.compression import inflate
 from oddsmith.readers.table import Known, Table
 from oddsmith.readers.tensor_tables import Tensor, tensor_table
 from oddsmith.schemas.options import PredictOptions
@@ -35,8 +34,6 @@ from oddsmith.workers.spool import Spool
 
 _USUAL_VERSION = "1"
 _INSTANCES_SHAPE = '{"instances": [[5.1, 3.5], [6.2, 2.9]]}'
-_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
-_PACKED_PIECE_BYTES = 4096
 _MOST_PARAMETERS = 100
 
 
@@ -138,30 +135,7 @@ def _saved_body(task: Infer) -> memoryview:
     if not task.is_packed:
         return mapped
     most = data.most_json_bytes if task.call.json_length is None else data.most_bytes
-    file = Packed(data.path, min(most, data.most_bytes))
-    size = 0
-    for piece in _unpacked(mapped):
-        file.require_room(size := size + len(piece))
-    body = bytearray()
-    for piece in _unpacked(mapped):
-        body += piece
-    return memoryview(body)
-
-
-def _unpacked(packed: memoryview) -> Iterator[bytes]:
-    stream = zlib.decompressobj(_GZIP_OR_ZLIB)
-    damaged = InvalidError(
-        "bad_file", "The body is not one whole gzip or deflate stream. Pack it and send it again."
-    )
-    for start in range(0, len(packed), _PACKED_PIECE_BYTES):
-        try:
-            yield stream.decompress(packed[start : start + _PACKED_PIECE_BYTES])
-        except zlib.error:
-            raise damaged from None
-        if stream.unused_data:
-            raise damaged
-    if not stream.eof:
-        raise damaged
+    return inflate(data.path, min(most, data.most_bytes))
 
 
 def _options(call: Call, *places: Mapping[str, Any]) -> PredictOptions:

@@ -24,15 +24,6 @@ _CELL_RULE = "must be a finite number, text, true, false, or null for a missing 
 _NO_LABELS = "The rows have no labels. Add `labels`, a list with one for each row"
 _ROWS_SHAPE = '{"instances": [[5.1, 3.5], [6.2, 2.9]]}'
 _LABELLED_SHAPE = '{"instances": [[5.1, 3.5], [6.2, 2.9]], "labels": [0, 1]}'
-# A table may open with a bracket too, as in `{3F25-04E0},1.5` or `[Species],[Length]`.
-_JSON_HEAD = re.compile(
-    rb"""(?:\xef\xbb\xbf)?\s*'?(?:
-        \{ (?! [^{\[:"\n]+ \} )
-      | \[ \s* [\[{]
-      | \[ [^\[\]()]* (?:\]\s*)? \Z
-    )""",
-    re.VERBOSE,
-)
 
 
 @dataclass(frozen=True)
@@ -49,11 +40,6 @@ class JsonRequest(Generic[Options]):
                 raise InvalidError("missing_labels", _NO_LABELS + ".")
             return SparseRowsTable(self.instances, self.labels, known)
         return RowsTable(self.instances, self.labels, known)
-
-
-def looks_like_json(head: bytes) -> bool:
-    """Going by a body's first few thousand bytes."""
-    return _JSON_HEAD.match(head) is not None
 
 
 def read_json_rows(

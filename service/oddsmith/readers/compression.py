@@ -1,8 +1,9 @@
-"""An upload's bytes: unpacked if they are gzip, and refused if they are of a kind with no table."""
+"""A file's bytes, unpacked up to a limit if they are compressed, and readable again and again."""
 
 import gzip
 import io
 import zlib
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,40 +12,37 @@ from typing import IO, Any, ClassVar
 
 from oddsmith.errors import InvalidError, TooLargeError
 
-_HEAD_BYTES = 4096
-_BEST_PACKING = 1032
-GZIP = b"\x1f\x8b"
+HEAD_BYTES = 4096
+"""How many of the first bytes it takes to tell a format."""
 
-_SAVE_AS_CSV = "Save the sheet as CSV, and send that."
-_UNPACK = "Unpack it and send the data file, plain or as gzip."
-_SEND_DATA = "Send the data as CSV, LIBSVM, Parquet, .npy or JSON."
-_OTHER_KINDS = (
-    ((b"\xd0\xcf\x11\xe0",), "an Excel workbook or another Office file", _SAVE_AS_CSV),
-    ((b"PK\x03\x04", b"PK\x05\x06"), "a ZIP archive", _UNPACK),
-    ((b"7z\xbc\xaf", b"Rar!\x1a"), "a 7-Zip or RAR archive", _UNPACK),
-    ((b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", GZIP), "a compressed archive", _UNPACK),
-    (
-        (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*"),
-        "an image",
-        _SEND_DATA,
-    ),
-    ((b"%PDF-",), "a PDF document", _SEND_DATA),
-    ((b"SQLite format 3\0",), "an SQLite database", _SEND_DATA),
-    ((b"ARROW1\0",), "an Arrow or Feather file", _SEND_DATA),
-    ((b"\x89HDF",), "an HDF5 file", _SEND_DATA),
-    ((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"), "a Python pickle", _SEND_DATA),
-    ((b"<!DOCTYPE html", b"<!doctype html", b"<html", b"<?xml"), "an HTML or XML page", _SEND_DATA),
-)
+
+@dataclass(frozen=True)
+class Codec:
+    """A kind of compression. `decoder` wraps a stream in one that has `readinto`."""
+
+    name: str
+    magic: bytes
+    decoder: Callable[[IO[bytes]], Any]
+    fault: str
+    best_ratio: int = 1032
+
+
+_CODECS = (Codec("gzip", b"\x1f\x8b", gzip.open, "The gzip file is damaged or cut short."),)
+
+
+def codec_of(head: bytes) -> Codec | None:
+    """The compression that some first bytes show, if any."""
+    return next((codec for codec in _CODECS if head.startswith(codec.magic)), None)
 
 
 @dataclass(frozen=True)
 class Packed:
-    """A file, and the most bytes that it may unpack to."""
+    """A file that may be compressed, and the most bytes that it may unpack to."""
 
     path: Path
     most_bytes: int
     read_bytes: ClassVar[int] = 1 << 16
-    """How much is worth reading at one place."""
+    """How much is worth reading after each seek."""
 
     def raw(self) -> IO[bytes]:
         return self.path.open("rb")
@@ -53,24 +51,22 @@ class Packed:
         return nullcontext(self.path)
 
     @cached_property
-    def is_gzip(self) -> bool:
+    def codec(self) -> Codec | None:
         with self.raw() as file:
-            return file.read(2) == GZIP
+            return codec_of(file.read(HEAD_BYTES))
 
     @cached_property
     def head(self) -> bytes:
         """The first bytes, unpacked."""
         with self.open() as stream:
-            return stream.read(_HEAD_BYTES)
+            return stream.read(HEAD_BYTES)
 
     def open(self) -> IO[bytes]:
-        if not self.is_gzip:
-            return self.raw()
-        return io.BufferedReader(_Unpacked(self))
+        return io.BufferedReader(_Unpacked(self, self.codec)) if self.codec else self.raw()
 
-    def measure(self) -> None:
-        """Refuse gzip that unpacks past the limit, before any of it takes memory as rows."""
-        if self.is_gzip and self.path.stat().st_size * _BEST_PACKING > self.most_bytes:
+    def check_unpacked_size(self) -> None:
+        """Refuse a file that unpacks past the limit, before any of it takes memory."""
+        if self.codec and self.path.stat().st_size * self.codec.best_ratio > self.most_bytes:
             with self.open() as stream:
                 while stream.read(1 << 20):
                     pass
@@ -86,64 +82,71 @@ class Packed:
 
 @dataclass(frozen=True, kw_only=True)
 class NamedFile(Packed):
-    """A file that stays where it is. It may be of any size, and is opened by `raw` alone."""
+    """A file of a `source`, read where it lies. It has no size limit, and only `raw` opens it."""
 
     most_bytes: int = 1 << 62
     name: str
     version: str
-    """It changes when the contents do."""
+    """A tag that changes when the contents do."""
 
     def for_arrow(self) -> AbstractContextManager[Path | IO[bytes]]:
         return self.raw()
 
-    def measure(self) -> None:
+    def check_unpacked_size(self) -> None:
         pass
 
 
 class _Unpacked(io.RawIOBase):
-    def __init__(self, packed: Packed) -> None:
-        self._packed = packed
-        self._raw = packed.raw()
-        self._stream = gzip.GzipFile(fileobj=self._raw)
+    def __init__(self, file: Packed, codec: Codec) -> None:
+        self._file, self._fault, self._size = file, codec.fault, 0
+        self._raw = file.raw()
+        self._stream = codec.decoder(self._raw)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         try:
-            size = self._stream.readinto(buffer)
+            size: int = self._stream.readinto(buffer)
         except (gzip.BadGzipFile, EOFError, zlib.error):
-            detail = "The gzip file is damaged or cut short. Pack it and send it again."
-            raise InvalidError("bad_file", detail) from None
-        self._packed.require_room(self._stream.tell())
+            raise InvalidError("bad_file", f"{self._fault} Pack it and send it again.") from None
+        self._size += size
+        self._file.require_room(self._size)
         return size
 
     def close(self) -> None:
-        self._stream.close()
         self._raw.close()
         super().close()
 
 
-def refuse_other_kinds(head: bytes) -> None:
-    """Say what the file is, where its first bytes show that it is no format of ours."""
-    if found := _other_kind(head):
-        raise InvalidError("unsupported_format", f"The upload is {found[0]}. {found[1]}")
+class _OneStream:
+    """Decodes one gzip or zlib stream with nothing after it. The library has no file for zlib."""
+
+    def __init__(self, raw: IO[bytes]) -> None:
+        self._raw, self._stream = raw, zlib.decompressobj(32 + zlib.MAX_WBITS)
+
+    def readinto(self, buffer: Any) -> int:
+        stream, piece = self._stream, b""
+        while not (piece or stream.eof):
+            packed = stream.unconsumed_tail or self._raw.read(1 << 16)
+            piece = stream.decompress(packed, len(buffer))
+            if not (packed or piece):
+                raise EOFError
+        if stream.eof and (stream.unused_data or self._raw.read(1)):
+            raise zlib.error
+        buffer[: len(piece)] = piece
+        return len(piece)
 
 
-def _other_kind(head: bytes) -> tuple[str, str] | None:
-    if head.startswith(b"PK\x03\x04"):
-        if any(
-            part in head for part in (b"[Content_Types].xml", b"xl/", b"docProps/", b".spreadsheet")
-        ):
-            return "an Excel workbook or another spreadsheet", _SAVE_AS_CSV
-        if b".npy" in head[:200]:
-            return "a NumPy .npz archive", "Send one array as .npy; a model goes to POST /models."
-    if head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]:
-        return "a tar archive", _UNPACK
-    if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
-        return "a bzip2 archive", _UNPACK
-    if head[8:12] == b"WEBP" or (head.startswith(b"BM") and head[6:10] == bytes(4)):
-        return "an image", _SEND_DATA
-    return next(
-        ((kind, cure) for marks, kind, cure in _OTHER_KINDS if head.startswith(marks)), None
-    )
+class _EncodedBody(Packed):
+    codec = Codec("deflate", b"", _OneStream, "The body is not one whole gzip or deflate stream.")
+
+
+def inflate(path: Path, most_bytes: int) -> memoryview:
+    """Unpack a saved body whose Content-Encoding is gzip or deflate, unless it is too large."""
+    file, body = _EncodedBody(path, most_bytes), bytearray()
+    file.check_unpacked_size()
+    with file.open() as stream:
+        while piece := stream.read(1 << 20):
+            body += piece
+    return memoryview(body)

@@ -2,7 +2,8 @@
 
 import re
 
-from oddsmith.errors import InvalidError, quote
+from oddsmith.errors import JOINED_LINES_HINT, InvalidError, count, quote
+from oddsmith.readers.formats import format_of
 from oddsmith.readers.numerals import is_numeral
 from oddsmith.readers.table import InParts, Table
 
@@ -10,7 +11,7 @@ _SUMMARY = re.compile(r"(grand |sub)?totals?\b.*|sum|average|mean", re.IGNORECAS
 
 
 def where(table: Table, row: int) -> tuple[str, int | None]:
-    """A row's place in words, and its line if the data has lines."""
+    """A row's location for a message, and its line if the data has lines."""
     if isinstance(table, InParts):
         name, part, own_row = table.locate(row)
         location, line = where(part, own_row)
@@ -21,7 +22,7 @@ def where(table: Table, row: int) -> tuple[str, int | None]:
 
 def if_no_data(table: Table, row: int, cell: str) -> str:
     """A sentence to add where a cell suggests that its whole line is something else."""
-    if table.reading.format != "table":
+    if "header" not in format_of(table.reading).options:
         return ""
     if _SUMMARY.fullmatch(cell.strip()):
         return " If the line is a row of totals, remove it."
@@ -36,12 +37,11 @@ def not_a_number(
     table: Table, row: int, name: str, cell: str, may_be_category: bool = False
 ) -> InvalidError:
     location, line = where(table, row)
-    cures = ["Correct it"]
-    if table.reading.format == "json":
-        cures.append("send null for a missing value")
-    elif table.reading.format == "table":
-        has_marks = is_numeral(cell.strip())
-        cures.append("set `decimal` or `thousands`" if has_marks else "list it in `missing`")
+    kind, cures = format_of(table.reading), ["Correct it"]
+    if "decimal" in kind.options and is_numeral(cell.strip()):
+        cures.append("set `decimal` or `thousands`")
+    elif kind.missing_cure:
+        cures.append(kind.missing_cure)
     if may_be_category:
         cures.append("name the column in `categorical` or `ignore`")
     return InvalidError(
@@ -59,11 +59,24 @@ def no_label(table: Table, row: int, name: str) -> InvalidError:
     return InvalidError("missing_label", detail + if_no_data(table, row, ""), line, name)
 
 
+def too_few_rows(table: Table, rows: int) -> InvalidError:
+    hint = f" {JOINED_LINES_HINT}" if format_of(table.reading).is_text else ""
+    detail = f"The data has {count(rows, 'row')}, and training needs at least two.{hint}"
+    return InvalidError("too_few_rows", detail)
+
+
+def parts_disagree(
+    part: str, fault: str, other: str, has: str, cure: str = "Make them alike, or narrow `source`."
+) -> InvalidError:
+    detail = f"The part {part!r} {fault}, and {other!r} has {has}. {cure}"
+    return InvalidError("parts_disagree", detail)
+
+
 def two_classes_only(option: str, classes: int) -> InvalidError:
     detail = f"{option} applies to two classes only, and there are {classes}. Leave it out."
     return InvalidError("inapplicable_option", detail)
 
 
-def not_for_libsvm(option: str) -> InvalidError:
-    detail = f"`{option}` does not apply to LIBSVM data. Leave it out."
+def not_for_format(table: Table, option: str) -> InvalidError:
+    detail = f"`{option}` does not apply to {format_of(table.reading).title} data. Leave it out."
     return InvalidError("inapplicable_option", detail)

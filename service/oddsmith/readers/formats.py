@@ -1,65 +1,142 @@
-"""Opens a file as a table, whatever its format."""
+"""The registry of formats: telling which one some bytes are in, and opening them as a table.
+
+A format's reader is imported on first use, so importing this loads neither Arrow nor SciPy.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Protocol, cast
 
 from oddsmith.errors import InvalidError
-from oddsmith.readers import npy, parquet
-from oddsmith.readers.compression import Packed, refuse_other_kinds
-from oddsmith.readers.libsvm import LibsvmTable, looks_like_libsvm
-from oddsmith.readers.numerals import Numerals, missing_spellings
+from oddsmith.readers.compression import Packed
 from oddsmith.readers.table import Known, Table
-from oddsmith.readers.text.lines import Source
-from oddsmith.readers.text.text_table import open_text
 from oddsmith.schemas.options import ReadOptions
+from oddsmith.schemas.replies import Reading
 
-_OPTIONS = {
-    "libsvm": {"format", "encoding", "skip_rows"},
-    "parquet": {"format", "missing"},
-    "npy": {"format", "missing"},
-}
+
+class Reader(Protocol):
+    """What a format's module defines. Only a format with no `signature` needs `claims`."""
+
+    def open_file(self, file: Packed, options: ReadOptions, known: Known | None) -> Table:
+        """Settle the table's shape, and leave its rows unread."""
+
+    def claims(self, file: Packed, options: ReadOptions, known: Known | None) -> bool:
+        """Whether the file's first lines are in this format."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """What is known of a format without loading its reader."""
+
+    name: str
+    title: str
+    module: str | None
+    """Its `Reader`, within this package. None if it is a request's body, and never a file."""
+    options: Collection[str] = ()
+    """The reading options that apply, besides `format`."""
+    signature: bytes | None = None
+    """A regular expression for its first bytes."""
+    is_text: bool = False
+    """Whether it is lines of text, which may be compressed."""
+    may_be_source: bool = True
+    may_have_labels_apart: bool = False
+    missing_cure: str | None = None
+    """How to mark a cell as missing, for the message that refuses it as no number."""
+
+    def recognises(self, head: bytes) -> bool:
+        """Whether the first few thousand bytes of some data have this format's signature."""
+        return bool(self.signature and re.match(self.signature, head, re.DOTALL))
+
+    @property
+    def reader(self) -> Reader:
+        return cast(Reader, import_module(f"{__package__}.{self.module}"))
+
+
+# A table may open with a bracket too, as in `{3F25-04E0},1.5` or `[Species],[Length]`.
+_JSON_START = rb"""(?x) (?:\xef\xbb\xbf)?\s*'?
+    (?: \{ (?! [^{\[:"\n]+ \} )  |  \[ \s* [\[{]  |  \[ [^\[\]()]* (?:\]\s*)? \Z )"""
+_NULL, _LIST = "send null for a missing value", "list it in `missing`"
+
+JSON = Format(
+    "json", "JSON rows", None, (), _JSON_START, may_have_labels_apart=True, missing_cure=_NULL
+)
+NPY = Format("npy", "A NumPy array", "npy", ["missing"], rb"\x93NUMPY", may_be_source=False)
+TEXT = Format(
+    "table", "Text", "text.dialect", ReadOptions.model_fields, is_text=True, missing_cure=_LIST
+)
+FORMATS = (
+    JSON,
+    NPY,
+    Format("parquet", "Parquet", "parquet", ["missing"], rb"PAR1.*\0"),  # PAR1 may name a column.
+    Format("libsvm", "LIBSVM", "libsvm", ["encoding", "skip_rows"], is_text=True),
+    TEXT,  # Last, as it claims anything.
+)
+
+_SAVE_AS_CSV = "Save the sheet as CSV, and send that."
+_UNPACK = "Unpack it and send the data file, plain or as gzip."
+_SEND_DATA = "Send the data as CSV, LIBSVM, Parquet, .npy or JSON."
+_SEND_ARRAY = "Send one array as .npy; a model goes to POST /models."
+_WORKBOOK = rb"PK\x03\x04.*(\[Content_Types]\.xml|xl/|docProps/|\.spreadsheet)"
+_UNSUPPORTED = (
+    (_WORKBOOK, "an Excel workbook or another spreadsheet", _SAVE_AS_CSV),
+    (rb"PK\x03\x04.{,192}\.npy", "a NumPy .npz archive", _SEND_ARRAY),
+    (rb"(?=.{,256}\0).{257}ustar[\0 ]", "a tar archive", _UNPACK),
+    (rb"BZh.1AY&SY", "a bzip2 archive", _UNPACK),
+    (rb".{8}WEBP|BM.{4}\0{4}|\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*", "an image", _SEND_DATA),
+    (rb"\xd0\xcf\x11\xe0", "an Excel workbook or another Office file", _SAVE_AS_CSV),
+    (rb"PK\x03\x04|PK\x05\x06", "a ZIP archive", _UNPACK),
+    (rb"7z\xbc\xaf|Rar!\x1a", "a 7-Zip or RAR archive", _UNPACK),
+    (rb"\xfd7zXZ|\x28\xb5\x2f\xfd|\x1f\x8b", "a compressed archive", _UNPACK),
+    (rb"%PDF-", "a PDF document", _SEND_DATA),
+    (rb"SQLite format 3\0", "an SQLite database", _SEND_DATA),
+    (rb"ARROW1\0", "an Arrow or Feather file", _SEND_DATA),
+    (rb"\x89HDF", "an HDF5 file", _SEND_DATA),
+    (rb"\x80[\x02-\x05]", "a Python pickle", _SEND_DATA),
+    (rb"<!DOCTYPE html|<!doctype html|<html|<\?xml", "an HTML or XML page", _SEND_DATA),
+)
+
+
+def format_of(reading: Reading) -> Format:
+    return next(one for one in FORMATS if one.name == reading.format)
+
+
+def sniff(head: bytes) -> Format | None:
+    """The file format whose signature these first bytes have. Plain text has none."""
+    return next((one for one in FORMATS if one.module and one.recognises(head)), None)
 
 
 def open_table(
     file: Packed, options: ReadOptions, known: Known | None = None, charset: str | None = None
 ) -> Table:
-    """Settle a file's shape. `known` is for a file to be scored; `encoding` beats `charset`."""
-    if binary := _binary_format(file, options):
-        _refuse_inapplicable(binary, options)
-        missing = options.missing if options.missing or not known else known.reading.missing
-        numerals = Numerals(missing=missing_spellings(missing))
-        if binary == "npy":
-            return npy.open_npy(file.path, numerals)
-        return parquet.ParquetTable(file, numerals)
-    refuse_other_kinds(file.head)
-    file.measure()
-    source = Source(file.open, options.encoding or charset or "utf-8")
-    skip = options.skip_rows or 0
-    if options.format == "libsvm" or (
-        not options.format and looks_like_libsvm(source, skip, known)
-    ):
-        _refuse_inapplicable("libsvm", options)
-        return LibsvmTable(source, skip, known)
-    return open_text(source, options, known)
-
-
-def _binary_format(file: Packed, options: ReadOptions) -> str | None:
-    found = None
-    if file.head.startswith(npy.MAGIC):
-        found = "npy"
-    elif file.head.startswith(parquet.MAGIC) and b"\0" in file.head:  # PAR1 may name a column.
-        found = "parquet"
-    if found and file.is_gzip:
-        detail = f"The upload is {found} inside gzip, which is only for text. Send it unpacked."
-        raise InvalidError("unsupported_format", detail)
-    if options.format not in (None, found) and (found or options.format in ("npy", "parquet")):
-        detail = (
-            f"`format={options.format}` is given, but the file is {found or 'not that'}. Drop it."
-        )
-        raise InvalidError("bad_option", detail)
-    return found
-
-
-def _refuse_inapplicable(found: str, options: ReadOptions) -> None:
+    """Open a file in any format. `known` is for a file to be scored; `encoding` beats `charset`."""
+    settled = options.model_copy(update={"encoding": options.encoding or charset})
+    found = _find_format(file, settled, known)
     for name in ReadOptions.model_fields:
-        if getattr(options, name) is not None and name not in _OPTIONS[found]:
-            cure = ", or set `format=table`" if found == "libsvm" else ""
-            detail = f"`{name}` does not apply to the format `{found}`. Leave it out{cure}."
+        if getattr(options, name) is not None and name not in ("format", *found.options):
+            cure = "" if found.signature else f", or set `format={TEXT.name}`"
+            detail = f"`{name}` does not apply to the format `{found.name}`. Leave it out{cure}."
             raise InvalidError("inapplicable_option", detail)
+    return found.reader.open_file(file, settled, known)
+
+
+def _find_format(file: Packed, options: ReadOptions, known: Known | None) -> Format:
+    """Choose by the signature, else by the `format` option, else by the first lines."""
+    found = sniff(file.head)
+    named = next((one for one in FORMATS if one.name == options.format), None)
+    if found and file.codec and not found.is_text:
+        detail = f"The upload is {found.name} inside {file.codec.name}, which is only for text."
+        raise InvalidError("unsupported_format", f"{detail} Send it unpacked.")
+    if named and named is not found and (found or named.signature):
+        actual = found.name if found else "not that"
+        detail = f"`format={named.name}` is given, but the file is {actual}. Drop it."
+        raise InvalidError("bad_option", detail)
+    for signature, kind, cure in () if found else _UNSUPPORTED:
+        if re.match(signature, file.head, re.DOTALL):
+            raise InvalidError("unsupported_format", f"The upload is {kind}. {cure}")
+    file.check_unpacked_size()
+    unsigned = (one for one in FORMATS if not one.signature)
+    return (
+        found or named or next(one for one in unsigned if one.reader.claims(file, options, known))
+    )

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -16,12 +16,14 @@ from oddsmith.core.dataset import enough_entries
 from oddsmith.core.threads import ordered_map
 from oddsmith.errors import InvalidError, quote
 from oddsmith.limits import MAX_SPARSE_INDEX
+from oddsmith.readers.compression import Packed
 from oddsmith.readers.numerals import PLAIN_PATTERN, Numerals
 from oddsmith.readers.sparse import place_of, sparse_chunk
 from oddsmith.readers.table import Chunk, Known, require_shape
 from oddsmith.readers.text.arrow import lengths, one_string, to_arrow, to_mask, to_numpy
 from oddsmith.readers.text.lines import Lines, Source
 from oddsmith.readers.text.values import read_strings
+from oddsmith.schemas.options import ReadOptions
 from oddsmith.schemas.replies import Reading
 
 _PAIR = re.compile(rf"(\d+|qid):{PLAIN_PATTERN}")
@@ -29,14 +31,15 @@ _REMARKS = re.compile(rb"#[^\n]*|(?<=[ \t])qid:\d+")
 _SEVERAL_LABELS = re.compile(r"\d,[-+]?\d")
 
 
-def looks_like_libsvm(source: Source, skip: int, known: Known | None) -> bool:
+def claims(file: Packed, options: ReadOptions, known: Known | None) -> bool:
     """Whether most of what follows the labels of the first lines is `index:value`."""
-    head = next(source.blocks(skip), Lines(1, b"")).data[:20_000]
+    source = Source(file.open, options.encoding or "utf-8")
+    head = next(source.blocks(options.skip_rows or 0), Lines(1, b"")).data[:20_000]
     rows = [
         line.split() for line in _REMARKS.sub(b"", head).decode(errors="ignore").split("\n")[:50]
     ]
     entries = [word for row in rows for word in row[1:200]]
-    if not entries and known and known.reading.format == "libsvm":
+    if not entries and known and known.reading.sparse:
         cells = [row[0] for row in rows if row]
         is_table = len(known.inputs) == 1 or any(re.search("[,;|]", cell) for cell in cells)
         return any(map(_PAIR.fullmatch, cells)) or not is_table
@@ -45,7 +48,7 @@ def looks_like_libsvm(source: Source, skip: int, known: Known | None) -> bool:
 
 @dataclass(frozen=True)
 class _Rows:
-    """Row `i` is on `lines[i]`, and has the next `sizes[i]` indexes and values."""
+    """Parsed rows: row `i` is on `lines[i]`, and has the next `sizes[i]` indexes and values."""
 
     lines: Ints
     labels: pa.Array
@@ -55,39 +58,40 @@ class _Rows:
 
 
 class LibsvmTable:
-    """In training, one pass finds where its indexes start and end. In scoring, the model says."""
+    """A LIBSVM file. Its range of indexes is the model's or, in training, takes a pass to find."""
 
     names = None
     numerals = Numerals()
     text_columns: frozenset[int] = frozenset()
 
-    def __init__(self, source: Source, skip: int, known: Known | None) -> None:
-        self._source, self._skip = source, skip
+    def __init__(self, file: Packed, options: ReadOptions, known: Known | None) -> None:
+        self._source = Source(file.open, options.encoding or "utf-8")
+        self._skip = options.skip_rows or 0
         if known:
             first, self.width = known.reading.first_index or 0, len(known.names)
         else:
             first, last = 1, 0
             for rows in self._rows():
-                first, last = (
-                    int(rows.indexes.min(initial=first)),
-                    int(rows.indexes.max(initial=last)),
-                )
+                first = int(rows.indexes.min(initial=first))
+                last = int(rows.indexes.max(initial=last))
             self.width = 2 + last - first
         self._first, self._is_training = first, known is None
         self.reading = Reading(
-            format="libsvm", encoding=source.encoding, skipped_lines=skip, first_index=first
+            format="libsvm",
+            encoding=self._source.encoding,
+            skipped_lines=self._skip,
+            first_index=first,
         )
 
-    @property
-    def indexes(self) -> range:
-        return range(self._first, self._first + self.width - 1)
-
-    def over(self, indexes: range) -> "LibsvmTable":
-        """The same rows, as a part of data that has these indexes."""
-        table = copy.copy(self)
-        table._first, table.width = indexes.start, len(indexes) + 1
-        table.reading = self.reading.model_copy(update={"first_index": indexes.start})
-        return table
+    def reconciled(self, parts: Mapping[str, "LibsvmTable"]) -> list["LibsvmTable"]:
+        """Give all parts one range of indexes, from the lowest in any to the highest."""
+        tables = [copy.copy(table) for table in parts.values()]
+        first = min(table._first for table in tables)
+        width = max(table._first + table.width for table in tables) - first
+        for table in tables:
+            table._first, table.width = first, width
+            table.reading = table.reading.model_copy(update={"first_index": first})
+        return tables
 
     def line(self, row: int) -> int | None:
         lines = (int(line) for rows in self._rows() for line in rows.lines)
@@ -98,9 +102,9 @@ class LibsvmTable:
         for parts in self._batches():
             labels = read_strings(pa.concat_arrays([rows.labels for rows in parts]))
             sizes = np.concatenate([rows.sizes for rows in parts])
-            places = place_of(np.concatenate([rows.indexes for rows in parts]), self._first)
+            positions = place_of(np.concatenate([rows.indexes for rows in parts]), self._first)
             values = np.concatenate([rows.values for rows in parts])
-            yield sparse_chunk(self, start, labels, (values, places, sizes), numbers, strings)
+            yield sparse_chunk(self, start, labels, (values, positions, sizes), numbers, strings)
             start += len(sizes)
         require_shape(start, 1)
 
@@ -118,6 +122,9 @@ class LibsvmTable:
     def _rows(self) -> Iterator[_Rows]:
         parsed = ordered_map(_parse, self._source.blocks(self._skip))
         return (rows for rows in parsed if len(rows.sizes))
+
+
+open_file = LibsvmTable
 
 
 def _parse(block: Lines) -> _Rows:

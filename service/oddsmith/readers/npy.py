@@ -12,16 +12,26 @@ from numpy.typing import NDArray
 
 from oddsmith.core.arrays import Floats
 from oddsmith.errors import InvalidError
+from oddsmith.readers.compression import Packed
 from oddsmith.readers.numerals import Numerals
-from oddsmith.readers.table import Chunk, Strays, Strings, as_slice, reading_of, require_shape
-
-MAGIC = b"\x93NUMPY"
+from oddsmith.readers.table import (
+    Chunk,
+    Known,
+    Strays,
+    Strings,
+    as_slice,
+    plain_numerals,
+    reading_of,
+    require_shape,
+)
+from oddsmith.schemas.options import ReadOptions
 
 _CHUNK_CELLS = 1 << 18
+_DAMAGE = ValueError, OverflowError, MemoryError, SyntaxError, TypeError, tokenize.TokenError
 
 
 class ArrayTable:
-    """NaN is a missing value."""
+    """A two-dimensional array of numbers as a table, in which NaN is a missing value."""
 
     names = None
     text_columns: frozenset[int] = frozenset()
@@ -53,22 +63,19 @@ class ArrayTable:
             yield Chunk(start, values, tuple(_strings(rows[:, at]) for at in strings), strays)
 
 
+def open_file(file: Packed, options: ReadOptions, known: Known | None) -> ArrayTable:
+    return open_npy(file.path, plain_numerals(options, known))
+
+
 def open_npy(source: Path | bytes, numerals: Numerals) -> ArrayTable:
-    """A file is mapped anew for each chunk, so that the pages already read are let go."""
+    """Open an array. A file is mapped anew for each chunk, to let go of the pages already read."""
 
     def load() -> NDArray[Any]:
         try:
             if isinstance(source, bytes):
                 return np.lib.format.read_array(io.BytesIO(source), allow_pickle=False)
             return np.lib.format.open_memmap(source, mode="r")
-        except (
-            ValueError,
-            OverflowError,
-            MemoryError,
-            SyntaxError,
-            TypeError,
-            tokenize.TokenError,
-        ):
+        except _DAMAGE:
             raise InvalidError(
                 "bad_file",
                 "The .npy file is damaged, or holds Python objects, which are never unpickled. "

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,23 +11,21 @@ import pyarrow.parquet as pq
 from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.compression import Packed
 from oddsmith.readers.npy import blank_non_numbers
-from oddsmith.readers.numerals import Numerals
-from oddsmith.readers.table import Chunk, Strays, reading_of, require_shape
+from oddsmith.readers.table import Chunk, Known, Strays, plain_numerals, reading_of, require_shape
 from oddsmith.readers.text.arrow import to_mask, to_numpy
 from oddsmith.readers.text.cells import ColumnCells
 from oddsmith.readers.text.values import read_numbers, read_strings
-
-MAGIC = b"PAR1"
+from oddsmith.schemas.options import ReadOptions
 
 _CHUNK_CELLS = 1 << 20
 _LEAST_CELL_BYTES = 2
-"""As in text. A run of equal values can pack to almost nothing, but still has to be held."""
+"""The least that a cell counts towards the size limit: equal values pack to almost nothing."""
 
 
 class ParquetTable:
-    """Columns that are not of a numeric type are read as the text that CSV would hold."""
+    """A Parquet file. Columns that are not numeric are read as the text that CSV would hold."""
 
-    def __init__(self, file: Packed, numerals: Numerals) -> None:
+    def __init__(self, file: Packed, options: ReadOptions, known: Known | None) -> None:
         self._file = file
         with self._opened() as parquet:
             metadata, schema = parquet.metadata, parquet.schema_arrow
@@ -46,8 +43,8 @@ class ParquetTable:
         self.text_columns = frozenset(
             at for at, field in enumerate(fields) if not _is_number(field)
         )
-        self.numerals = numerals
-        self.reading = reading_of("parquet", numerals, header=True)
+        self.numerals = plain_numerals(options, known)
+        self.reading = reading_of("parquet", self.numerals, header=True)
 
     def line(self, row: int) -> None:
         return None
@@ -57,27 +54,27 @@ class ParquetTable:
         with self._opened() as parquet:
             for batch in parquet.iter_batches(max(256, _CHUNK_CELLS // self.width)):
                 if batch.num_rows:
-                    yield self._chunk(batch.select(self._stored), numbers, strings, start)
+                    yield self._chunk(batch.select(self._stored), numbers, strings).moved(start)
                     start += batch.num_rows
         require_shape(start, self.width)
 
     def _chunk(
-        self, batch: pa.RecordBatch, numbers: Sequence[int], strings: Sequence[int], start: int
+        self, batch: pa.RecordBatch, numbers: Sequence[int], strings: Sequence[int]
     ) -> Chunk:
         values = np.empty((batch.num_rows, len(numbers)))
         strays: list[Strays] = []
-        for place, column in enumerate(numbers):
+        for position, column in enumerate(numbers):
             if column in self.text_columns:
                 cells = ColumnCells(pa.table({str(column): self._text(batch, column)}))
-                values[:, place, None], found = read_numbers(cells, [column], self.numerals)
-                strays += (replace(one, first_row=one.first_row + start) for one in found)
+                values[:, position, None], found = read_numbers(cells, [column], self.numerals)
+                strays += found
             else:
                 floats = batch[column].cast(pa.float64(), safe=False)
                 gaps = to_mask(floats.is_null())
-                values[:, place] = np.where(gaps, np.nan, to_numpy(floats, np.float64))
-        strays += blank_non_numbers(values, numbers, start, self.numerals)
+                values[:, position] = np.where(gaps, np.nan, to_numpy(floats, np.float64))
+        strays += blank_non_numbers(values, numbers, 0, self.numerals)
         texts = tuple(read_strings(self._text(batch, column)) for column in strings)
-        return Chunk(start, values, texts, tuple(strays))
+        return Chunk(0, values, texts, tuple(strays))
 
     def _text(self, batch: pa.RecordBatch, column: int) -> pa.Array:
         try:
@@ -109,6 +106,9 @@ class ParquetTable:
         except (pa.ArrowException, OSError, UnicodeError):
             detail = "The Parquet file is damaged or cut short. Write it and send it again."
             raise InvalidError("bad_file", detail) from None
+
+
+open_file = ParquetTable
 
 
 def _is_number(field: pa.Field) -> bool:

@@ -6,14 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from oddsmith.errors import InvalidError, count, quote, quote_some
-from oddsmith.readers import npy, parquet
+from oddsmith.errors import InvalidError, count, quote_some
 from oddsmith.readers.compression import NamedFile
-from oddsmith.readers.formats import open_table
+from oddsmith.readers.faults import parts_disagree
+from oddsmith.readers.formats import open_table, sniff
 from oddsmith.readers.headings import Heading, PlainNames, distinct_names
-from oddsmith.readers.libsvm import LibsvmTable
-from oddsmith.readers.table import Chunk, Known, Table
-from oddsmith.readers.text.text_table import TextTable
+from oddsmith.readers.table import Chunk, Known, Reconcilable, Table
 from oddsmith.schemas.options import ReadOptions
 
 
@@ -23,22 +21,22 @@ class Part:
 
     name: str
     table: Table
-    places: Sequence[int] | None = None
-    """Where it has each column, if not in the same place."""
+    positions: Sequence[int] | None = None
+    """Its own position for each column, if it has them in another order."""
 
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
         with _reading(self.name):
-            if (places := self.places) is None:
+            if (positions := self.positions) is None:
                 yield from self.table.chunks(numbers, strings)
                 return
-            own = [places[at] for at in numbers], [places[at] for at in strings]
+            own = [positions[at] for at in numbers], [positions[at] for at in strings]
             for chunk in self.table.chunks(*own):
-                strays = (replace(one, column=places.index(one.column)) for one in chunk.strays)
+                strays = (replace(one, column=positions.index(one.column)) for one in chunk.strays)
                 yield replace(chunk, strays=tuple(strays))
 
 
 Opener = Callable[[Callable[[NamedFile], Part | None], Sequence[NamedFile]], Iterable[Part | None]]
-"""A `map`, here or on other machines."""
+"""A `map` that opens files, in this process or on a cluster."""
 
 
 class PartsTable:
@@ -55,7 +53,7 @@ class PartsTable:
         for part in self.parts:
             self.starts.append(start := rows)
             for chunk in part.chunks(numbers, strings):
-                yield moved(chunk, start)
+                yield chunk.moved(start)
                 rows += chunk.rows
         if not rows:
             raise _no_rows()
@@ -69,16 +67,10 @@ class PartsTable:
         return table.line(own_row)
 
 
-def moved(chunk: Chunk, rows: int) -> Chunk:
-    """The same chunk, so many rows further down."""
-    strays = (replace(one, first_row=one.first_row + rows) for one in chunk.strays)
-    return replace(chunk, first_row=chunk.first_row + rows, strays=tuple(strays))
-
-
 def open_parts(
     files: Sequence[NamedFile], options: ReadOptions, known: Known | None, each: Opener = map
 ) -> PartsTable:
-    """Files without rows are left out."""
+    """Open several files as one table, leaving out those without rows."""
     rest = iter(files)
     opened = (part for file in rest for part in each(partial(_open, options, known), [file]))
     if (first := next(filter(None, opened), None)) is None:
@@ -87,17 +79,16 @@ def open_parts(
     parts = [first, *(_aligned(part, first) for part in others)]
     kept = {part.name for part in parts}
     list(each(partial(_require_no_row, first, options), [f for f in files if f.name not in kept]))
-    if first.table.reading.format == "libsvm" and not known:
-        parts = _with_one_numbering(parts)
-    elif first.table.reading.format == "table":
-        parts = _with_one_spelling(parts)
+    if isinstance(first.table, Reconcilable):
+        tables = first.table.reconciled({part.name: part.table for part in parts})
+        parts = [replace(part, table=table) for part, table in zip(parts, tables, strict=True)]
     return PartsTable(parts)
 
 
 def _open(options: ReadOptions, known: Known | None, file: NamedFile) -> Part | None:
     with _reading(file.name):
-        if file.head.startswith(npy.MAGIC):
-            detail = "A `source` cannot be .npy. Save it as Parquet, or upload it."
+        if (found := sniff(file.head)) and not found.may_be_source:
+            detail = f"A `source` cannot be .{found.name}. Save it as Parquet, or upload it."
             raise InvalidError("unsupported_format", detail)
         return Part(file.name, open_table(file, options, known)) if file.head else None
     return None
@@ -106,20 +97,20 @@ def _open(options: ReadOptions, known: Known | None, file: NamedFile) -> Part | 
 def _open_like(
     first: Table, options: ReadOptions, known: Known | None, file: NamedFile
 ) -> Part | None:
-    """What a later part leaves in doubt, such as whether it has a header, the first one settles."""
-    if first.reading.format != "libsvm":
+    """Open a later part. The first settles what it leaves in doubt, such as a header."""
+    if not first.reading.sparse:
         names = distinct_names(first.names) if first.names else PlainNames(first.width, 0)
         like = Known(first.reading, names, range(first.width), first.text_columns)
         return _open(options, known or like, file)
     with _reading(file.name):
-        if not file.head.startswith(parquet.MAGIC):
-            options = options.model_copy(update={"format": "libsvm"})
+        if not sniff(file.head):
+            options = options.model_copy(update={"format": first.reading.format})
     return _open(options, known, file)
 
 
 def _require_no_row(first: Part, options: ReadOptions, file: NamedFile) -> None:
-    """A lone line passes for a header. Unless it is the first part's, something would be lost."""
-    if file.head.startswith(parquet.MAGIC) and b"\0" in file.head:
+    """Refuse a file whose only line passed for a header, but is not the first part's header."""
+    if (found := sniff(file.head)) and "header" not in found.options:
         return
     if part := _open(options.model_copy(update={"header": False}), None, file):
         names = {name.lower() for name in first.table.names or ()}
@@ -127,12 +118,12 @@ def _require_no_row(first: Part, options: ReadOptions, file: NamedFile) -> None:
             cells = [strings.levels[strings.codes[-1]].strip() for strings in chunk.strings]
             if not {cell.lower() for cell in cells} <= names:
                 fault = f"has only the line {quote_some(cells)}"
-                raise _disagree(part, fault, first, "no such header")
+                raise parts_disagree(part.name, fault, first.name, "no such header")
 
 
 @contextmanager
 def _reading(name: str) -> Iterator[None]:
-    """A part may have no rows. Any other fault is given its name."""
+    """Name the file in any refusal, except that of having no rows, which is ignored."""
     try:
         yield
     except InvalidError as error:
@@ -142,64 +133,30 @@ def _reading(name: str) -> Iterator[None]:
 
 
 def _aligned(part: Part, first: Part) -> Part:
-    """By name or, if it has no header, by position."""
+    """Match a part's columns to the first part's: by name or, with no header, by position."""
     ours, theirs = part.table, first.table
+
+    def disagree(fault: str, has: str) -> InvalidError:
+        return parts_disagree(part.name, fault, first.name, has)
+
     if (kind := ours.reading.format) != theirs.reading.format:
-        raise _disagree(part, f"has the format `{kind}`", first, f"`{theirs.reading.format}`")
+        raise disagree(f"has the format `{kind}`", f"`{theirs.reading.format}`")
     if ours.names and not theirs.names:
-        raise _disagree(part, "has a header", first, "none")
-    places = None
+        raise disagree("has a header", "none")
+    positions = None
     if ours.names and theirs.names and ours.names != theirs.names:
         wanted, names = distinct_names(theirs.names), distinct_names(ours.names)
         with _reading(part.name):
             found = Heading(names).locate(wanted)
         if lacking := [name for name, at in zip(wanted, found, strict=True) if at is None]:
-            raise _disagree(part, f"has no column {quote_some(lacking)}", first, "it")
-        places = [at for at in found if at is not None]
-        if extra := sorted(set(range(ours.width)) - set(places)):
+            raise disagree(f"has no column {quote_some(lacking)}", "it")
+        positions = [at for at in found if at is not None]
+        if extra := sorted(set(range(ours.width)) - set(positions)):
             having = f"has the column {quote_some(names[at] for at in extra)}"
-            raise _disagree(part, having, first, "not")
-    if kind != "libsvm" and ours.width != theirs.width:
-        raise _disagree(part, f"has {count(ours.width, 'column')}", first, f"{theirs.width:,}")
-    return replace(part, places=places)
-
-
-def _with_one_numbering(parts: list[Part]) -> list[Part]:
-    tables = [part.table for part in parts if isinstance(part.table, LibsvmTable)]
-    first = min(table.indexes.start for table in tables)
-    indexes = range(first, max(table.indexes.stop for table in tables))
-    return [Part(p.name, table.over(indexes)) for p, table in zip(parts, tables, strict=True)]
-
-
-def _with_one_spelling(parts: list[Part]) -> list[Part]:
-    """A part whose numbers are all small shows no mark of thousands."""
-    marked = next((part for part in parts if part.table.numerals.thousands), parts[0])
-    agreed, result = marked.table.numerals, []
-    for part in parts:
-        table = part.table
-        assert isinstance(table, TextTable)
-        if table.numerals not in (agreed, replace(agreed, thousands=None)):
-            cure = "Set `decimal` and `thousands`, or write all parts one way."
-            ours, theirs = _marks(table), _marks(marked.table)
-            raise _disagree(part, f"has numbers like {ours}", marked, f"them like {theirs}", cure)
-        reading = table.reading.model_copy(update={"thousands": agreed.thousands})
-        result.append(replace(part, table=replace(table, numerals=agreed, reading=reading)))
-    return result
-
-
-def _marks(table: Table) -> str:
-    return quote(f"1{table.numerals.thousands or ''}234{table.numerals.decimal}5")
-
-
-def _disagree(
-    part: Part,
-    fault: str,
-    other: Part,
-    has: str,
-    cure: str = "Make them alike, or narrow `source`.",
-) -> InvalidError:
-    detail = f"The part {part.name!r} {fault}, and {other.name!r} has {has}. {cure}"
-    return InvalidError("parts_disagree", detail)
+            raise disagree(having, "not")
+    if not ours.reading.sparse and ours.width != theirs.width:
+        raise disagree(f"has {count(ours.width, 'column')}", f"{theirs.width:,}")
+    return replace(part, positions=positions)
 
 
 def _no_rows() -> InvalidError:

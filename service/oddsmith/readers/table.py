@@ -3,14 +3,15 @@
 Columns are counted from 0 in the file's order, and rows from 0 among the data rows.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol, runtime_checkable
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, runtime_checkable
 
 from oddsmith.core.arrays import Ints, Matrix
 from oddsmith.errors import InvalidError
 from oddsmith.limits import MAX_COLUMNS
-from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.numerals import Numerals, missing_spellings
+from oddsmith.schemas.options import ReadOptions
 from oddsmith.schemas.replies import Reading
 
 
@@ -49,6 +50,11 @@ class Chunk:
     @property
     def rows(self) -> int:
         return int(self.numbers.shape[0])
+
+    def moved(self, rows: int) -> "Chunk":
+        """The same chunk, so many rows further down."""
+        strays = (replace(one, first_row=one.first_row + rows) for one in self.strays)
+        return replace(self, first_row=self.first_row + rows, strays=tuple(strays))
 
 
 @dataclass(frozen=True)
@@ -102,11 +108,23 @@ class InParts(Protocol):
         """The name of a row's file, that file as a table, and the row's number in it."""
 
 
-def reading_of(
-    kind: Literal["parquet", "npy"], numerals: Numerals, header: bool = False
-) -> Reading:
+@runtime_checkable
+class Reconcilable(Protocol):
+    """A table whose reading depends on its rows, so that several files must agree on one."""
+
+    def reconciled(self, parts: Mapping[str, Any]) -> Sequence[Table]:
+        """These tables of its own type, given by their files' names, all read in one way."""
+
+
+def plain_numerals(options: ReadOptions, known: Known | None) -> Numerals:
+    """Plain numbers, with the missing values that the options list, or else that training did."""
+    trained = known.reading.missing if known else None
+    return Numerals(missing=missing_spellings(options.missing or trained))
+
+
+def reading_of(name: Any, numerals: Numerals, **settled: Any) -> Reading:
     missing = None if numerals.missing is None else sorted(numerals.missing)
-    return Reading(format=kind, header=header, missing=missing)
+    return Reading(format=name, missing=missing, **settled)
 
 
 def require_shape(rows: int, width: int) -> None:

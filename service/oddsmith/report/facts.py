@@ -7,13 +7,13 @@ from itertools import islice
 import numpy as np
 
 from oddsmith.errors import count
+from oddsmith.readers.formats import format_of
 from oddsmith.report.evidence import Evidence
 from oddsmith.report.words import name, number
 from oddsmith.schemas.replies import Reading
 
 _MATRIX_CLASSES = 8
 _LISTED = 10
-_FORMATS = {"libsvm": "LIBSVM", "parquet": "Parquet", "npy": "A NumPy array", "json": "JSON rows"}
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _SOLVERS = {
     "gd": "Gradient descent",
@@ -124,8 +124,8 @@ def fit_facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
 
 
 def _format(reading: Reading) -> str:
-    if reading.format != "table":
-        return _FORMATS[reading.format]
+    if "delimiter" not in format_of(reading).options:
+        return format_of(reading).title
     parts = [f"Text separated by {_SEPARATORS.get(reading.delimiter or ' ', 'a mark')}"]
     parts.append("with a header" if reading.header else "with no header")
     if reading.decimal == ",":

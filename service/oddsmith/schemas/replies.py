@@ -50,7 +50,7 @@ class Reading(Reply):
     @property
     def sparse(self) -> bool:
         """Whether rows list only their non-zero values, by index."""
-        return self.first_index is not None
+        return self.format == "libsvm"
 
 
 class Column(Reply):

@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from oddsmith.api.body.multipart import Form, parse_content_type
 from oddsmith.api.body.upload import Upload
 from oddsmith.api.service import service_of
-from oddsmith.errors import InvalidError, StalledError
+from oddsmith.errors import JOINED_LINES_HINT, InvalidError, StalledError
 from oddsmith.handlers.option_merging import (
     Given,
     body_and_source,
@@ -144,5 +144,5 @@ def _declared_size(request: Request) -> int:
 def _with_curl_hint(error: InvalidError) -> InvalidError:
     if "--data-binary" in error.detail:
         return error
-    hint = "The body is one line: curl -d joins the lines of a file, so use --data-binary @FILE."
+    hint = f"The body is one line. {JOINED_LINES_HINT}"
     return InvalidError(error.code, f"{error.detail} {hint}", error.line, error.column)

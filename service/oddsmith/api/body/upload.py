@@ -8,10 +8,8 @@ from pathlib import Path
 
 from oddsmith.api.service import SMALL_FILE_BYTES, Service, remove
 from oddsmith.errors import InvalidError, TooLargeError, disk_full
-from oddsmith.handlers.json_body import looks_like_json
-from oddsmith.readers.compression import GZIP
-
-_HEAD_BYTES = 4096
+from oddsmith.readers.compression import HEAD_BYTES, codec_of
+from oddsmith.readers.formats import JSON
 
 
 class Upload:
@@ -42,7 +40,7 @@ class Upload:
 
     @property
     def is_gzip(self) -> bool:
-        return self._head.startswith(GZIP)
+        return codec_of(self._head) is not None
 
     @property
     def is_one_line_of_text(self) -> bool:
@@ -54,9 +52,9 @@ class Upload:
         return None if self._path else b"".join(self._pieces)
 
     async def add(self, piece: bytes) -> None:
-        if len(self._head) < _HEAD_BYTES:
-            self._head += piece[: _HEAD_BYTES - len(self._head)]
-            self.is_json = looks_like_json(self._head)
+        if len(self._head) < HEAD_BYTES:
+            self._head += piece[: HEAD_BYTES - len(self._head)]
+            self.is_json = JSON.recognises(self._head)
         self._has_line_break = self._has_line_break or b"\n" in piece or b"\r" in piece
         self.size += len(piece)
         self.check_size(self.size)

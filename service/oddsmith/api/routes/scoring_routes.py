@@ -24,6 +24,7 @@ from oddsmith.handlers.option_merging import merge_options
 from oddsmith.model.model import FittedModel
 from oddsmith.model.predict import Predictions, predict
 from oddsmith.readers import npy
+from oddsmith.readers.formats import NPY
 from oddsmith.readers.numerals import Numerals
 from oddsmith.schemas.bodies import LabelledRows, Rows
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions
@@ -115,7 +116,7 @@ async def _predict_inline(service: Service, intake: Intake) -> Predictions | Non
         work = len(rows.instances) * (rows.options.explain or 1)
         model = await small_model(service, rows.options.model_id, work)
         return predict(model, rows.table(model.known), rows.options) if model else None
-    if body and body.startswith(npy.MAGIC):
+    if body and NPY.recognises(body):
         options = merge_options(PredictOptions, intake.places)
         if options.model_fields_set.isdisjoint(READING_OPTIONS):
             table = npy.open_npy(body, Numerals())

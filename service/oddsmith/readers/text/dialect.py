@@ -1,42 +1,38 @@
-"""A file's layout: all that must be settled before its rows can be read."""
+"""Opens delimited text, by settling its dialect: separator, header, width and number marks."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from oddsmith.errors import InvalidError, count, quote
+from oddsmith.errors import JOINED_LINES_HINT, InvalidError, count, quote
 from oddsmith.limits import MAX_COLUMNS
-from oddsmith.readers.numerals import Numerals, is_numeral, missing_spellings
-from oddsmith.readers.table import Known
+from oddsmith.readers.compression import Packed
+from oddsmith.readers.numerals import Numerals, is_numeral
+from oddsmith.readers.table import Known, plain_numerals, reading_of
 from oddsmith.readers.text.body import DataLines
 from oddsmith.readers.text.cells import split_flat
 from oddsmith.readers.text.delimiter import declared_delimiter, find_delimiter
 from oddsmith.readers.text.head import MISSING, NUMBER, WORD, Head, Sample, kinds, read_head
 from oddsmith.readers.text.header import FirstRow, is_header, names_the_inputs, unsure_of_header
-from oddsmith.readers.text.lines import JOINED_LINES_HINT, Source, count_lines
+from oddsmith.readers.text.lines import Source, count_lines
 from oddsmith.readers.text.marks import find_marks
 from oddsmith.readers.text.preamble import Page, find_top, has_row_names
 from oddsmith.readers.text.records import BLANKS, TextRecord, whole_records
+from oddsmith.readers.text.text_table import TextTable, no_rows
 from oddsmith.schemas.options import ReadOptions
 
 
-@dataclass(frozen=True)
-class TextLayout:
-    """What the first lines say of the whole file."""
-
-    body: DataLines
-    skipped_lines: int
-    width: int
-    names: tuple[str, ...] | None
-    numerals: Numerals
-    text_columns: frozenset[int]
+def claims(file: Packed, options: ReadOptions, known: Known | None) -> bool:
+    return True
 
 
-def find_layout(source: Source, options: ReadOptions, known: Known | None) -> TextLayout:
+def open_file(file: Packed, options: ReadOptions, known: Known | None) -> TextTable:
+    return open_text(Source(file.open, options.encoding or "utf-8"), options, known)
+
+
+def open_text(source: Source, options: ReadOptions, known: Known | None = None) -> TextTable:
     """Work out what `options` leaves open, and refuse where there are two plausible readings."""
-    missing = missing_spellings(options.missing)
-    if missing is None and known is not None:
-        missing = missing_spellings(known.reading.missing)
-    page = _read_page(source, options, known, Numerals(missing=missing))
+    plain = plain_numerals(options, known)
+    page = _read_page(source, options, known, plain)
     top = 0 if options.skip_rows is not None else find_top(page, known)
     if top == len(page.records):
         raise no_rows("The file has only comments or titles, and no rows.")
@@ -61,10 +57,20 @@ def find_layout(source: Source, options: ReadOptions, known: Known | None) -> Te
     rows = [at for at in rows if not body.is_remark(page.head.text(page.records[at]))]
     sample = page.sample(rows, width)
     lines = [page.records[at].line for at in rows]
-    numerals = replace(find_marks(sample, lines, page.delimiter, options, known), missing=missing)
+    marks = find_marks(sample, lines, page.delimiter, options, known)
+    numerals = replace(marks, missing=plain.missing)
     names = None if header is None else (*header.cells, *[""] * width)[:width]
-    skipped = (header or page.records[top]).line - 1
-    return TextLayout(body, skipped, width, names, numerals, _text_columns(sample))
+    reading = reading_of(
+        "table",
+        numerals,
+        header=header is not None,
+        delimiter=page.delimiter,
+        decimal=numerals.decimal,
+        thousands=numerals.thousands,
+        encoding=source.encoding,
+        skipped_lines=(header or page.records[top]).line - 1,
+    )
+    return TextTable(body, reading, numerals, width, names, _text_columns(sample))
 
 
 def _read_page(
@@ -202,8 +208,3 @@ def _text_columns(sample: Sample) -> frozenset[int]:
         for column in range(sample.width)
         if sample.count(column, WORD) > sample.count(column, NUMBER)
     )
-
-
-def no_rows(cause: str) -> InvalidError:
-    """The refusal of a file without data."""
-    return InvalidError("no_rows", f"{cause} Send a table with a row on each line.")

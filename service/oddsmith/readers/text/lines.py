@@ -9,10 +9,8 @@ from typing import IO
 
 import numpy as np
 
-from oddsmith.errors import InvalidError
+from oddsmith.errors import JOINED_LINES_HINT, InvalidError
 from oddsmith.limits import MAX_LINE_BYTES
-
-JOINED_LINES_HINT = "With curl, send the file with `--data-binary`, as `-d` joins its lines."
 
 
 @dataclass(frozen=True)

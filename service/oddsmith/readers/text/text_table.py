@@ -1,19 +1,19 @@
 """Delimited text as a `Table`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from oddsmith.core.threads import ordered_map
+from oddsmith.errors import InvalidError, quote
+from oddsmith.readers.faults import parts_disagree
 from oddsmith.readers.numerals import Numerals
-from oddsmith.readers.table import Chunk, Known
+from oddsmith.readers.table import Chunk
 from oddsmith.readers.text.body import DataLines
 from oddsmith.readers.text.cells import Cells, split_columns, split_flat
-from oddsmith.readers.text.dialect import find_layout, no_rows
-from oddsmith.readers.text.lines import Lines, Source
+from oddsmith.readers.text.lines import Lines
 from oddsmith.readers.text.totals import refusing_totals
 from oddsmith.readers.text.values import read_numbers, read_strings
-from oddsmith.schemas.options import ReadOptions
 from oddsmith.schemas.replies import Reading
 
 
@@ -35,8 +35,7 @@ class TextTable:
         row = 0
         for chunk in ordered_map(partial(self._parse, numbers, strings), self.body.blocks()):
             if chunk is not None:
-                strays = (replace(one, first_row=one.first_row + row) for one in chunk.strays)
-                yield replace(chunk, first_row=row, strays=tuple(strays))
+                yield chunk.moved(row)
                 row += chunk.rows
         if not row:
             raise no_rows("The file has no rows.")
@@ -48,6 +47,19 @@ class TextTable:
                 return int(lines[row])
             row -= len(lines)
         return None
+
+    def reconciled(self, parts: Mapping[str, "TextTable"]) -> list["TextTable"]:
+        """Give all parts one mark of thousands, which a part with only small numbers lacks."""
+        marked = next((name for name in parts if parts[name].numerals.thousands), next(iter(parts)))
+        agreed, tables = parts[marked].numerals, []
+        for name, table in parts.items():
+            if table.numerals not in (agreed, replace(agreed, thousands=None)):
+                fault = f"has numbers like {_example(table.numerals)}"
+                cure = "Set `decimal` and `thousands`, or write all parts one way."
+                raise parts_disagree(name, fault, marked, f"them like {_example(agreed)}", cure)
+            reading = table.reading.model_copy(update={"thousands": agreed.thousands})
+            tables.append(replace(table, numerals=agreed, reading=reading))
+        return tables
 
     def _parse(
         self, numbers: Sequence[int], strings: Sequence[int], records: tuple[Lines, bool]
@@ -71,20 +83,10 @@ class TextTable:
         return cells
 
 
-def open_text(source: Source, options: ReadOptions, known: Known | None = None) -> TextTable:
-    """Settle the layout of delimited text."""
-    layout = find_layout(source, options, known)
-    numerals = layout.numerals
-    reading = Reading(
-        format="table",
-        header=layout.names is not None,
-        delimiter=layout.body.delimiter,
-        decimal=numerals.decimal,
-        thousands=numerals.thousands,
-        missing=None if numerals.missing is None else sorted(numerals.missing),
-        encoding=source.encoding,
-        skipped_lines=layout.skipped_lines,
-    )
-    return TextTable(
-        layout.body, reading, numerals, layout.width, layout.names, layout.text_columns
-    )
+def _example(numerals: Numerals) -> str:
+    return quote(f"1{numerals.thousands or ''}234{numerals.decimal}5")
+
+
+def no_rows(cause: str) -> InvalidError:
+    """The refusal of a file without data."""
+    return InvalidError("no_rows", f"{cause} Send a table with a row on each line.")
