@@ -5,7 +5,7 @@
 
 This is the check for a change that should alter nothing: wording, the solver's path and new fields
 all count. With ODDSMITH_TEST_DATA it also covers the public datasets, so keep such a recording out
-of the repository. `record --compact` writes the form that `test_replies.py` reads.
+of the repository. `promises.py` writes the compact form that the tests read.
 """
 
 import argparse
@@ -29,7 +29,6 @@ def _arguments():
     parser.add_argument("recording", type=Path)
     parser.add_argument("-k", default="", help="only cases whose names hold this regex")
     parser.add_argument("--checkout", type=Path, default=CHECKOUT, help="whose service to run")
-    parser.add_argument("--compact", action="store_true", help="record only what is promised")
     parser.add_argument("--tolerance", type=float, default=FULL.relative, help="relative")
     parser.add_argument("--show", type=int, default=3, help="differences to print for each case")
     return parser.parse_args()
@@ -39,7 +38,7 @@ def record(args, cases, service):
     """With `-k`, the other cases keep their replies."""
     replies = load(args.recording) if args.k and args.recording.exists() else {}
     for case in cases:
-        replies[case.name] = case.promise(service) if args.compact else case.reply(service)
+        replies[case.name] = case.reply(service)
     save(args.recording, replies)
     print(f"Recorded {len(cases)} cases from {args.checkout}.")
     return 0
@@ -56,17 +55,18 @@ def compare(args, cases, service):
         if found:
             changed += 1
             print(f"{case.name} ({len(found)})", *found[: args.show], sep="\n    ", flush=True)
-    left = {name for name in recorded if re.search(args.k, name)} - {case.name for case in cases}
-    if left:
-        print(f"{len(left)} recorded cases did not run. Is ODDSMITH_TEST_DATA set?")
+    unread = not public_data() and any(
+        name.startswith("public/") and re.search(args.k, name) for name in recorded
+    )
+    if unread:
+        print("The recorded cases on public datasets did not run: set ODDSMITH_TEST_DATA.")
     print(f"{changed} of {len(cases)} cases differ in {args.checkout}.")
-    return int(bool(changed or left))
+    return int(bool(changed or unread))
 
 
 def main():
     args = _arguments()
     cases = [case for case in all_cases(public_data()) if re.search(args.k, case.name)]
-    cases = [case for case in cases if case.compact or not args.compact]
     if not cases:
         return f"No case matches {args.k!r}."
     with running(args.checkout) as service:

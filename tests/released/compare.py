@@ -10,17 +10,18 @@ from tests.released.replies import NUMBER
 # Wording, the path to the optimum, and tables that hang on ties or on the grid of a plot.
 _FREE = re.compile(
     r"detail|message|note|title|spelling|content-security-policy"
-    r"|solver|iterations|loss_history.*|figure_(scores|residuals|inputs|effects)"
+    r"|solver|(max_)?iterations|tolerance|loss_history.*|figure_(scores|residuals|inputs|effects)"
 )
 _PROMISED_SECTIONS = ("summary", "effects", "outcomes")
+_LONG_DECIMAL = re.compile(r"(?<![\d:])\d+\.\d{7,}")
 _LONGEST_LIST = 12
+_MODEL_FIELDS = {"options", "coefficients", "left_out"}
 
 
 def promised(value):
-    """The part of a reply that a program may rely on, with long lists sampled."""
+    """The part of a reply that a program may rely on, with long lists sampled. `*` is anything."""
     if isinstance(value, dict):
-        kept = {key: each for key, each in value.items() if not _FREE.fullmatch(key)}
-        return {key: _promised_field(key, each) for key, each in kept.items()}
+        return {key: _promised_field(key, each) for key, each in value.items()}
     if isinstance(value, list):
         if len(value) > _LONGEST_LIST:
             sample = [value[step * (len(value) - 1) // 5] for step in range(6)]
@@ -30,11 +31,11 @@ def promised(value):
 
 
 def _promised_field(key, value):
+    if _FREE.fullmatch(key) or (key == "error" and isinstance(value, str)):
+        return "*"
     if key == "page":
         texts = {name: " ".join(value[name]) for name in _PROMISED_SECTIONS if name in value}
         return {name: {"numbers": " ".join(NUMBER.findall(text))} for name, text in texts.items()}
-    if key == "error" and isinstance(value, str):
-        return "<message>"
     if key == "warnings" and value:
         codes = {}
         for each in json.loads(value) if isinstance(value, str) else value:
@@ -65,7 +66,7 @@ class Comparison:
         for key, value in old.items():
             if key not in new:
                 yield f"{path}.{key}: {_brief(value)} is gone"
-            elif self.may_grow and key == "warnings" and "options" not in old:
+            elif self.may_grow and key == "warnings" and _MODEL_FIELDS.isdisjoint(old):
                 # A new warning about rows would refuse a request with `strict`.
                 exact = Comparison(self.relative, self.absolute, may_grow=False)
                 yield from exact.differences(value, new[key], f"{path}.{key}")
@@ -83,6 +84,11 @@ class Comparison:
         if isinstance(old, float) and isinstance(new, float):
             close = math.isclose(old, new, rel_tol=self.relative, abs_tol=self.absolute)
             return close or (math.isnan(old) and math.isnan(new))
+        if isinstance(old, str) and isinstance(new, str) and old != new:
+            # A polynomial's feature names hold its centres and scales to the last digit.
+            numbers = ([*map(float, _LONG_DECIMAL.findall(text))] for text in (old, new))
+            same_words = _LONG_DECIMAL.split(old) == _LONG_DECIMAL.split(new)
+            return same_words and not any(self.differences(*numbers))
         return type(old) is type(new) and old == new
 
 

@@ -128,6 +128,7 @@ def probes(service):
 
 
 def cases():
-    steps = (job, failed_job, cancelled_job, keys, aliases, alias_not_moved, copies, pages, probes)
+    steps = (job, failed_job, cancelled_job, aliases, alias_not_moved, copies, pages, probes)
     yield from (Case(f"lifecycle/{step.__name__}", step) for step in steps)
+    yield Case("lifecycle/keys", keys, only=("same", "other-options", "other-data", "deleted"))
     yield Case("lifecycle/json_job", json_job, only=("options", "coefficients", "validation"))

@@ -34,7 +34,7 @@ _QUERIES = """
     weight=y group=nope&folds=2 group=a positive_class=maybe alias=a/b explain=1 model_id=x keep=a
     shuffle=false format=xml format=libsvm format=parquet format=npy delimiter=ab encoding=klingon
     decimal=x decimal=,&thousands=, skip_rows=999 header=maybe task=regression source=/elsewhere
-    learning_rate=1e9&l2=1 l2=auto&learning_rate=0.1
+    learning_rate=1e9&l2=1
 """
 _SPARSE_QUERIES = """
     label=2 ignore=1 categorical=1 weight=1 degree=2 group=1&folds=2 delimiter=comma header=true

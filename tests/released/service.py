@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -34,12 +35,16 @@ class Service:
         return self.send("POST", url, body, headers, **request)
 
     def trained(self, name, train):
-        """The reply of `train(self)`, which runs once. Recordings show the model by this name."""
+        """The reply of `train(self)`, which runs once."""
         if name not in self._trained:
             response = self._trained[name] = train(self)
             if response.is_success:
-                self._known[response.json()["id"]] = f"<{name}>"
+                self.name(response.json()["id"], name)
         return self._trained[name]
+
+    def name(self, model_id, name):
+        """Have recordings show the model by this name."""
+        self._known[model_id] = f"<{name}>"
 
     def ended(self, model_id):
         def state():
@@ -70,12 +75,15 @@ def python(checkout, *args, **settings):
 
 
 @contextmanager
-def running(checkout=CHECKOUT):
+def running(checkout=CHECKOUT, store=None):
+    """The checkout's service, on an empty store or on a copy of `store`."""
     found = python(checkout, "-c", "import oddsmith; print(oddsmith.__file__)").stdout.strip()
     assert Path(found).is_relative_to(Path(checkout).resolve()), f"the package is at {found!r}"
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "sources").resolve()
         folder.mkdir()
+        if store:
+            shutil.copytree(store, Path(scratch, "store"))
         settings = {"ODDSMITH_SOURCES": folder, "ODDSMITH_LOG_LEVEL": "error"}
         with serve(Path(scratch, "store"), **importing_from(checkout), **settings) as server:
             yield Service(server.client, folder, checkout)

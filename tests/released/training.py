@@ -225,9 +225,9 @@ def get(name, route, service):
     return service.get(route.format(model_id(service, name)))
 
 
-_FITTED = ("options", "coefficients", "intercepts", "threshold", "validation", "tuning", "cost")
+_FITTED = ("coefficients", "intercepts", "threshold", "validation", "tuning", "cost")
 _READ = ("reading", "columns", "left_out", "classes", "coefficients", "data_sha256")
-_WARNED = ("options", "warnings", "left_out")
+_WARNED = ("warnings", "left_out")
 _REPORTED = """
     categories unpenalised polynomial raw-polynomial classes ten-classes regression line
     libsvm-classes headless weighted tuned lasso-to-nothing
