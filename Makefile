@@ -3,6 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 REQUIREMENTS := pyproject.toml constraints.txt .venv/created
+# A file's tests stay together, as they share its servers. The many processes that tests start would
+# each compile the package again where Python is told not to write bytecode.
+PYTEST := $(BIN)/python -m compileall -q service && $(BIN)/python -m pytest -n auto --dist loadfile
 
 .PHONY: run test test-all test-clients lint bench
 
@@ -10,11 +13,11 @@ run: .venv/installed
 	$(BIN)/oddsmith serve $(ARGS)
 
 test: .venv/installed-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
 
-# With the S3 and Dask tests, which `make test` skips when their extras or SeaweedFS are missing.
+# With the slow tests. Those of S3 and Dask fail, rather than skip, if what they need is missing.
 test-all: .venv/installed-test .venv/installed-s3 .venv/installed-dask
-	$(BIN)/python -m pytest --require-extras $(ARGS)
+	$(PYTEST) --require-extras $(ARGS)
 
 test-clients: .venv/installed .venv-clients/installed
 	ODDSMITH_PYTHON=$(CURDIR)/$(BIN)/python .venv-clients/bin/python -m pytest tests/protocols/clients $(ARGS)

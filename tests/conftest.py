@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 
 from tests.s3 import find_weed, s3_server
-from tests.server import serve
+from tests.server import ONE_THREAD, serve
+
+os.environ |= ONE_THREAD  # Before NumPy loads.
 
 
 def pytest_addoption(parser):
@@ -25,16 +27,33 @@ def pytest_configure(config):
             raise pytest.UsageError("put SeaweedFS's `weed` on PATH, or in ODDSMITH_TEST_WEED")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """By the container's share of the cores. Each process has a service, so memory sets a cap."""
+    from oddsmith.workers.cores import usable_cores
+
+    return min(usable_cores(), 8)
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """One service for every test that needs no settings of its own."""
-    with serve(tmp_path_factory.mktemp("store")) as running:
+    """One service for all of this process's tests that need no settings of their own."""
+    examples = Path(__file__).parents[1] / "examples"
+    with serve(tmp_path_factory.mktemp("store"), ODDSMITH_SOURCES=examples) as running:
         yield running
 
 
 @pytest.fixture(scope="session")
 def client(server):
     return server.client
+
+
+@pytest.fixture(scope="session")
+def guarded(tmp_path_factory):
+    """A service with the keys `owner` and `app`, no sources, and little room for JSON."""
+    keys = {"ODDSMITH_API_KEYS": "owner", "ODDSMITH_PREDICT_KEYS": "app"}
+    with serve(tmp_path_factory.mktemp("store"), ODDSMITH_MAX_JSON_BYTES=1000, **keys) as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

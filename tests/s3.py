@@ -5,13 +5,13 @@ import secrets
 import shutil
 import socket
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from tests.server import wait_until
+from tests.server import free_port, wait_until
 
 BUCKET = "oddsmith"
 KEYS = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy-secret"}
@@ -67,7 +67,8 @@ def s3_server(folder):
     pytest.importorskip("obstore", reason="the `s3` extra is not installed")
     if not (weed := find_weed()):
         pytest.skip("put SeaweedFS's `weed` on PATH, or name it in ODDSMITH_TEST_WEED")
-    ports = _free_ports("master", "volume", "filer", "s3")
+    services = "master", "volume", "filer", "s3"
+    ports = {f"{name}.{kind}": free_port() for name in services for kind in ("port", "port.grpc")}
     command = [weed, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"]
     command += ["-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=64"]
     command += ["-volume.max=64", "-s3.port.iceberg=0"]
@@ -86,13 +87,6 @@ def s3_server(folder):
             for port in ports.values():  # It has no flag to put these elsewhere.
                 for file in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
                     file.unlink()
-
-
-def _free_ports(*services):
-    names = [f"{service}.{kind}" for service in services for kind in ("port", "port.grpc")]
-    with ExitStack() as stack:
-        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in names]
-        return {name: one.getsockname()[1] for name, one in zip(names, listeners, strict=True)}
 
 
 def _takes_writes(s3, process, folder):

@@ -11,7 +11,10 @@ from pathlib import Path
 
 import httpx
 
-_OWN_SETTINGS = ("ODDSMITH_", "AWS_")
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+"""For the tests' own processes, where spinning threads would take the cores from the others."""
+
+_OWN_SETTINGS = ("ODDSMITH_", "AWS_", *ONE_THREAD)
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ def environment(settings):
 @contextmanager
 def serve(store_dir, *args, launcher=(), **env):
     """Run the service on `store_dir`, with more command-line `args` and `ODDSMITH_*` variables."""
-    port = _free_port()
+    port = free_port()
     url = f"http://127.0.0.1:{port}"
     command = [*launcher, sys.executable, "-m", "oddsmith", "serve", "--host", "127.0.0.1"]
     command += ["--port", str(port), "--store", str(store_dir), *map(str, args)]
@@ -45,23 +48,27 @@ def serve(store_dir, *args, launcher=(), **env):
         finally:
             process.terminate()
             try:
-                process.wait(20)
+                process.wait(60)
             finally:
                 process.kill()
 
 
 def wait_until(condition, seconds=60):
     """Poll until `condition()` is true, and return its value."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.002
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still waiting after {seconds} seconds"
-        time.sleep(0.02)
+        time.sleep(pause := min(1.5 * pause, 0.05))
     return value
 
 
-def _free_port():
+def free_port():
+    """A port left in TIME_WAIT: a server can take it by number, but no other test is handed it."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+        address = listener.getsockname()
+        with socket.create_connection(address):
+            listener.accept()[0].close()
+    return address[1]
 
 
 def _answers(client, process):

@@ -103,6 +103,7 @@ def test_the_iris_recipe(run):
 
 
 @needs_curl
+@pytest.mark.slow
 def test_the_wide_recipe_at_a_smaller_size(run):
     smaller = recipe(2).replace("--features 1000", "--features 5")
     log, squared, optimum, *measured = run(smaller)

@@ -78,6 +78,7 @@ def test_training_leaves_an_alias_that_was_moved_after_it_began(server, client, 
     assert ok(client.get("/models/raced"))["id"] == model_id
 
 
+@pytest.mark.slow
 def test_another_process_on_the_store_is_seen_at_once(server, client):
     old = train(client, alias="shared")["id"]
     with serve(server.store) as other:

@@ -52,6 +52,7 @@ def test_a_key_is_any_short_text_and_never_a_path(server, client):
         problem(client.post("/train", content=FILE, headers=keyed(key)), 422, "bad_idempotency_key")
 
 
+@pytest.mark.slow
 def test_with_a_key_the_fit_outlives_its_client(server, client):
     before = listed(client)
     with open_request(server, BRIEF, FILE, headers=keyed("left")):

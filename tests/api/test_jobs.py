@@ -104,6 +104,7 @@ def test_wait_gives_the_model_if_it_is_in_time_and_the_job_if_not(client):
     assert slow.headers["preference-applied"] == "respond-async, wait=1"
 
 
+@pytest.mark.slow
 def test_jobs_and_waiting_clients_take_turns_in_order_of_arrival(server, client):
     running = [start_endless(client), start_endless(client)]
     with open_request(server, "/train?alias=second", FILE) as waiting:
@@ -118,6 +119,7 @@ def test_jobs_and_waiting_clients_take_turns_in_order_of_arrival(server, client)
 
 
 @pytest.mark.parametrize("first_to_end", [0, 1])
+@pytest.mark.slow
 def test_of_overlapping_trainings_the_newest_gets_the_alias(server, client, first_to_end):
     target, length = "/train?alias=overlap", 2 * len(FILE)
     with open_request(server, target, FILE, length) as older:

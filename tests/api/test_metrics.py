@@ -79,6 +79,7 @@ def test_requests_rows_warnings_and_fits_are_counted(tmp_path):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.slow
 def test_the_queue_depth_follows_the_jobs(tmp_path, workers):
     with serve(tmp_path, "--workers", workers) as server:
         client = server.client
@@ -88,6 +89,7 @@ def test_the_queue_depth_follows_the_jobs(tmp_path, workers):
         wait_until(lambda: total(scrape(client), "queue_depth") == 0)
 
 
+@pytest.mark.slow
 def test_processes_share_their_counts_and_their_cap_on_models(tmp_path):
     with serve(tmp_path, ODDSMITH_WORKERS=2, ODDSMITH_LOG_LEVEL="warning") as server:
         wait_until(lambda: len(serving_processes(server)) == 2)
@@ -107,6 +109,7 @@ def test_processes_share_their_counts_and_their_cap_on_models(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["kill", "terminate"])
+@pytest.mark.slow
 def test_no_process_and_no_count_outlives_the_supervisor(tmp_path, ending):
     with serve(tmp_path, "--workers", 2) as server:
         train(server.client)

@@ -59,6 +59,7 @@ def test_what_fails_stores_nothing(server, client, model_id):
     assert set(server.store.rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_a_restart_keeps_models_and_aliases_and_isolates_a_damaged_file(tmp_path):
     with serve(tmp_path) as server:
         damaged = train(server.client)["id"]

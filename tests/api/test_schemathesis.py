@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.api.samples import train
 from tests.server import serve
 
@@ -14,6 +16,7 @@ CHECKS = [
 ]
 
 
+@pytest.mark.slow
 def test_generated_requests_get_no_5xx_and_no_reply_outside_the_document(tmp_path):
     settings = {"ODDSMITH_API_KEYS": "key", "ODDSMITH_LOG_LEVEL": "warning"}
     with serve(tmp_path / "store", **settings) as server:

@@ -1,4 +1,4 @@
-"""The commands as real processes, against a real service."""
+"""The commands against a real service: as processes, where a terminal or a pipe matters."""
 
 import json
 import os
@@ -19,9 +19,9 @@ from pydantic import Field
 from typer.testing import CliRunner
 
 from oddsmith.cli import data_commands as data
+from oddsmith.cli import main
 from oddsmith.cli.flags import with_flags
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
-from tests.server import serve
 
 ROOT = Path(__file__).parents[2]
 CHURN = ROOT / "examples" / "churn.csv"
@@ -43,9 +43,12 @@ def marked(client):
     return client.post("/train", content=MARKED).json()["id"]
 
 
-def run(*arguments, sent=""):
-    command = [*ODDSMITH, *arguments]
-    return subprocess.run(command, input=sent, capture_output=True, text=True, check=False)
+def run(*arguments):
+    return CliRunner().invoke(main.app, list(map(os.fsdecode, arguments)), catch_exceptions=False)
+
+
+def piped(*arguments, sent=""):
+    return subprocess.run([*ODDSMITH, *arguments], input=sent, capture_output=True, text=True)
 
 
 def on_terminal(*arguments, interrupt_at=None):
@@ -76,6 +79,7 @@ def app_of(command):
     return app
 
 
+@pytest.mark.slow
 def test_the_command_line_page(client, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     page = (ROOT / "docs" / "cli.md").read_text()
@@ -129,14 +133,14 @@ def test_a_new_option_becomes_a_flag(schema):
 def test_json_is_the_services_reply_alone(client, marked):
     shown = run("show", marked, "--json")
     assert (shown.stdout, shown.stderr) == (client.get(f"/models/{marked}").text + "\n", "")
-    predicted = run("predict", marked, "-", "--json", sent=MARKED)
+    predicted = piped("predict", marked, "-", "--json", sent=MARKED)
     assert (
         predicted.stdout == client.post(f"/predict?model_id={marked}", content=MARKED).text + "\n"
     )
 
 
 def test_predictions_and_warnings_go_their_own_ways(marked):
-    done = run("predict", marked, "-", sent=MARKED)
+    done = piped("predict", marked, "-", sent=MARKED)
     assert len(done.stdout.splitlines()) == 6
     assert "probability_[red]\x1b[2J" in done.stdout
     assert done.stderr.startswith("Warning (filled_values)")
@@ -170,16 +174,17 @@ def test_a_terminal_shows_progress_and_ctrl_c_cancels_the_job(client):
     ("arguments", "cause"),
     [
         (["train", "absent.csv"], "absent.csv: No such file"),
-        (["train", "-", "--l2", "much"], "`l2` cannot be 'much'"),
-        (["train", "-"], "Line 4"),
+        (["train", "rows.csv", "--l2", "much"], "`l2` cannot be 'much'"),
+        (["train", "rows.csv"], "Line 4"),
         (["show", "absent"], "'absent'"),
-        (["train", "-", "--label", b"\xff"], "`label` is not valid text"),
+        (["train", "rows.csv", "--label", b"\xff"], "`label` is not valid text"),
         (["models", "--limit", "0"], "`limit` cannot be '0'"),
     ],
 )
 def test_a_failure_is_one_line(arguments, cause):
-    done = run(*arguments, sent="y,a,b\n0,1,2\n1,3,4\n1,5\n0,6,7\n")
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    Path("rows.csv").write_text("y,a,b\n0,1,2\n1,3,4\n1,5\n0,6,7\n")
+    done = run(*arguments)
+    assert (done.exit_code, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     assert cause in done.stderr
 
 
@@ -187,7 +192,7 @@ def test_with_no_service_it_says_how_to_start_one(monkeypatch):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         monkeypatch.setenv("ODDSMITH_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
-        done = run("models")
+        done = piped("models")
     assert done.returncode == 1
     assert "oddsmith serve" in done.stderr
 
@@ -208,24 +213,22 @@ def test_a_closed_pipe_is_quiet(marked, command):
 )
 def test_help_and_serve_start_without_the_client(arguments, absent, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    loaded = set(re.findall(r"\| +(\S+)$", run(*arguments).stderr, re.MULTILINE))
+    loaded = set(re.findall(r"\| +(\S+)$", piped(*arguments).stderr, re.MULTILINE))
     assert "typer" in loaded
     assert not loaded & absent
 
 
-def test_a_source_stands_in_for_the_file(tmp_path, monkeypatch):
-    with serve(tmp_path / "store", ODDSMITH_SOURCES=CHURN.parent) as server:
-        monkeypatch.setenv("ODDSMITH_URL", server.url)
-        model = json.loads(run("train", "--source", CHURN, "--label=churn", "--json").stdout)
-        measured = json.loads(run("error-rate", model["id"], "--source", CHURN, "--json").stdout)
-        assert model["training"]["rows"] == measured["rows"] == 2000
-        assert "<html" in run("report", model["id"], "--source", CHURN).stdout
-    assert [run(*command).returncode for command in (["train"], ["error-rate", "any"])] == [2, 2]
+def test_a_source_stands_in_for_the_file():
+    model = json.loads(run("train", "--source", CHURN, "--label=churn", "--json").stdout)
+    measured = json.loads(run("error-rate", model["id"], "--source", CHURN, "--json").stdout)
+    assert model["training"]["rows"] == measured["rows"] == 2000
+    assert "<html" in run("report", model["id"], "--source", CHURN).stdout
+    assert [run(*command).exit_code for command in (["train"], ["error-rate", "any"])] == [2, 2]
 
 
 @pytest.mark.parametrize("command", ["predict", "report"])
 def test_the_output_does_not_overwrite_the_data(marked, command):
     Path("rows.csv").write_text(MARKED)
     done = run(command, marked, "rows.csv", "-o", "./rows.csv")
-    assert (done.returncode, Path("rows.csv").read_text()) == (1, MARKED)
+    assert (done.exit_code, Path("rows.csv").read_text()) == (1, MARKED)
     assert "overwrite" in done.stderr

@@ -35,7 +35,9 @@ def test_rows_are_uniform_draws_at_full_precision_labelled_by_the_boundary():
 
 
 def test_a_line_is_a_bare_label_then_features_each_followed_by_a_space():
-    for line in lines(rows=20, features=2):
+    written = lines(rows=20, features=2)
+    assert len(written) == 20
+    for line in written:
         label, _, _, end = line.split(" ")
         assert label in ("0", "1")
         assert end == ""

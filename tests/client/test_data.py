@@ -15,7 +15,6 @@ from sklearn.linear_model import LogisticRegression
 
 from oddsmith import Client, RefusedError
 from oddsmith.limits import MAX_JSON_REPLY_ROWS
-from tests.server import serve
 
 RANDOM = np.random.default_rng(3)
 X = RANDOM.normal(size=(80, 3)) * (RANDOM.random((80, 3)) < 0.6)
@@ -156,18 +155,17 @@ def test_a_sparse_matrix_scores_with_a_dense_model(api, named):
     close(api.predict(named, sparse.csc_array(X)))
 
 
-def test_a_predict_key_scores_sparse_matrices(tmp_path, monkeypatch):
+def test_a_predict_key_scores_sparse_matrices(guarded, monkeypatch):
     wide = sparse.hstack([sparse.csr_array((80, 200_000)), X])
-    with serve(tmp_path, ODDSMITH_API_KEYS="owner", ODDSMITH_PREDICT_KEYS="app") as server:
-        owner = Client(server.url, "owner", http=server.client)
-        monkeypatch.setenv("ODDSMITH_URL", server.url)
-        monkeypatch.setenv("ODDSMITH_API_KEY", "app")
-        app = Client(http=server.client)
-        for matrix in sparse.csr_array(X), wide:
-            model = owner.train(matrix, Y, tolerance=1e-15, **PLAIN)
-            close(app.predict(app.model(model.id), matrix))
-        with pytest.raises(RefusedError) as caught:
-            app.delete(model)
+    owner = Client(guarded.url, "owner", http=guarded.client)
+    monkeypatch.setenv("ODDSMITH_URL", guarded.url)
+    monkeypatch.setenv("ODDSMITH_API_KEY", "app")
+    app = Client(http=guarded.client)
+    for matrix in sparse.csr_array(X), wide:
+        model = owner.train(matrix, Y, tolerance=1e-15, **PLAIN)
+        close(app.predict(app.model(model.id), matrix))
+    with pytest.raises(RefusedError) as caught:
+        app.delete(model)
     assert caught.value.status == 403
 
 
@@ -189,13 +187,12 @@ def test_more_rows_than_a_json_reply_holds_come_back_whole(api):
         assert [(one.code, one.count) for one in predicted.warnings] == [("filled_values", 1)]
 
 
-def test_rows_past_the_json_limit_go_in_batches(tmp_path):
-    with serve(tmp_path, ODDSMITH_MAX_JSON_BYTES=1000) as server:
-        api = Client(server.url, http=server.client)
-        model = api.train(X, Y, **PLAIN)
-        predicted = api.predict(model, X.tolist(), explain=1)
-        with pytest.raises(RefusedError) as caught:
-            api.predict(model, [*X.tolist(), [1]])
+def test_rows_past_the_json_limit_go_in_batches(guarded):
+    api = Client(guarded.url, "owner", http=guarded.client)
+    model = api.train(X, Y, **PLAIN)
+    predicted = api.predict(model, X.tolist(), explain=1)
+    with pytest.raises(RefusedError) as caught:
+        api.predict(model, [*X.tolist(), [1]])
     close(predicted)
     assert len(predicted.explanations) == 80
     assert "of the data" in caught.value.__notes__[0]

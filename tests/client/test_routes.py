@@ -12,7 +12,6 @@ from oddsmith import Client, RefusedError
 from oddsmith.schemas.bodies import PageOptions
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
 from oddsmith.schemas.tensors import CallOptions
-from tests.server import serve
 
 ROOT = Path(__file__).parents[2]
 IRIS = ROOT / "examples" / "iris-train.txt"
@@ -74,11 +73,9 @@ def test_models_are_listed_a_page_at_a_time(api):
     assert next(api.models(after=second)).id == first
 
 
-def test_a_source_stands_in_for_the_data(tmp_path):
-    with serve(tmp_path, ODDSMITH_SOURCES=IRIS.parent) as server:
-        api = Client(server.url, http=server.client)
-        model = api.train(source=IRIS)
-        assert model.coefficients == api.train(IRIS).coefficients
-        test = IRIS.with_name("iris-test.txt")
-        assert api.error_rate(model, source=str(test)) == api.error_rate(model, test)
-        assert api.report(model, source=test) == api.report(model, test) != api.report(model)
+def test_a_source_stands_in_for_the_data(api):
+    model = api.train(source=IRIS)
+    assert model.coefficients == api.train(IRIS).coefficients
+    test = IRIS.with_name("iris-test.txt")
+    assert api.error_rate(model, source=str(test)) == api.error_rate(model, test)
+    assert api.report(model, source=test) == api.report(model, test) != api.report(model)

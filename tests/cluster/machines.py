@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from distributed import Client
 
-from tests.server import wait_until
+from tests.server import free_port, wait_until
 
 _LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
 
@@ -18,9 +18,8 @@ class Machines:
     def __init__(self, stack, folder, env):
         self._stack, self._folder = stack, folder
         own = {k: text for k, text in os.environ.items() if not k.startswith(("AWS_", "DASK_"))}
-        self._env = own | {"OPENBLAS_NUM_THREADS": "1"} | env
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self._env = own | env
+        self.port = free_port()
         self.address = f"tcp://127.0.0.1:{self.port}"
         self.scheduler = self._start("scheduler", f"--port={self.port}")
         self.workers = {}

@@ -8,6 +8,8 @@ import pytest
 from oddsmith.errors import UnavailableError, WorkerError
 from tests.parts import HEADER, rows, trained_on, write_parts
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def source(tmp_path):

@@ -53,17 +53,20 @@ def test_every_port_of_the_test_cluster_is_on_loopback(cluster):
     ],
     ids=lambda options: "-".join(options),
 )
+@pytest.mark.slow
 def test_csv_parts_with_gaps_and_a_level_in_one_of_them(engine, tmp_path, options):
     source = write_parts(tmp_path, ROWS, 3, HEADER)
     assert_all_same(trained_on(source, engine, **options), trained(text(ROWS, HEADER), **options))
 
 
+@pytest.mark.slow
 def test_a_tuned_penalty(engine, tmp_path):
     options = {"l2": "auto", "folds": 2, "label": "a", "task": "regression"}
     source = write_parts(tmp_path, ROWS, 2, HEADER)
     assert_all_same(trained_on(source, engine, **options), trained(text(ROWS, HEADER), **options))
 
 
+@pytest.mark.slow
 def test_more_parquet_parts_than_one_step_of_the_tree_joins(engine, tmp_path):
     (tmp_path / "whole").write_text(text(ROWS, HEADER))
     table = pyarrow.csv.read_csv(tmp_path / "whole")
@@ -82,6 +85,7 @@ def test_libsvm_parts(engine, tmp_path):
     assert_all_same(trained_on(source, engine, **options), trained(text(sparse_rows()), **options))
 
 
+@pytest.mark.slow
 def test_over_500_weights_whose_passes_are_in_float32(engine, tmp_path):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(900, 60))
@@ -106,11 +110,13 @@ def test_over_500_weights_whose_passes_are_in_float32(engine, tmp_path):
     ],
     ids=["words in one part", "values in one part", "a class a part, and ids", "a leak"],
 )
+@pytest.mark.slow
 def test_types_classes_and_warnings_go_by_all_parts(engine, tmp_path, lines):
     source = write_parts(tmp_path, lines, 3, "y,x,z")
     assert_all_same(trained_on(source, engine), trained_on(source))
 
 
+@pytest.mark.slow
 def test_separable_rows_are_found(engine, tmp_path):
     source = write_parts(tmp_path, [f"{at // 20},{at},{at % 3}" for at in range(40)], 2, "y,x,z")
     ours, theirs = (trained_on(source, one, l2=0).info().warnings for one in (engine, None))
@@ -137,6 +143,7 @@ def spoilt(line):
     ],
     ids=lambda value: value if isinstance(value, str) and value.isidentifier() else "",
 )
+@pytest.mark.slow
 def test_a_refusal_is_the_local_one(engine, tmp_path, second, options, code):
     for name, content in ("a", text(ROWS[:300], HEADER)), ("b", second), ("c", second):
         (tmp_path / name).write_text(content)

@@ -7,6 +7,8 @@ from tests.jobs.job_helpers import state, submit
 from tests.parts import HEADER, WHOLE, rows, text, write_parts
 from tests.server import serve, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
@@ -61,7 +63,7 @@ def test_cancel_frees_the_cluster(front, cluster, source):
     assert sum(cluster.held().values()) > 0
     assert front.delete(f"/models/{job_id}").status_code == 204
     wait_until(lambda: cluster.ask(lambda scheduler: len(scheduler.tasks)) == 0)
-    assert not any(cluster.held().values())
+    assert list(cluster.held().values()) == [0, 0]
     assert train(front, b"", source=source)["training"]["engine"] == "dask"
 
 

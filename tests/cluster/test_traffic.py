@@ -11,6 +11,8 @@ import pytest
 from oddsmith.training import split, tallies
 from tests.parts import assert_same, trained_on
 
+pytestmark = pytest.mark.slow
+
 WIDTH = 8
 
 

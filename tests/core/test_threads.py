@@ -1,4 +1,4 @@
-import time
+import threading
 
 import pytest
 
@@ -14,12 +14,14 @@ def threads():
 
 def test_results_come_in_order_whatever_the_timing(threads):
     threads(3)
+    ended = [threading.Event() for _ in range(20)]
 
-    def slow_if_even(number):
-        time.sleep(0.003 * (number % 2 == 0))
+    def after_the_next_if_even(number):
+        assert number % 2 or ended[number + 1].wait(60)
+        ended[number].set()
         return number
 
-    assert list(ordered_map(slow_if_even, range(20))) == list(range(20))
+    assert list(ordered_map(after_the_next_if_even, range(20))) == list(range(20))
 
 
 def test_the_number_of_threads_changes_no_bit_of_a_fit(threads):

@@ -27,13 +27,15 @@ from tests.jobs.job_helpers import (
 )
 from tests.server import serve, wait_until
 
+pytestmark = pytest.mark.slow
+
 # On a signal, one call into C that keeps the interpreter's lock, so that no other thread runs.
 LONG_CALL = """
 import ctypes, pathlib, signal
 
 def call(*_):
     pathlib.Path(__file__).with_name("called").touch()
-    ctypes.PyDLL(None).sleep(60)
+    ctypes.PyDLL(None).sleep(600)
 
 signal.signal(signal.SIGUSR1, call)
 """
@@ -73,12 +75,14 @@ def test_kills_at_seeded_moments_lose_nothing_that_was_acknowledged(tmp_path):
         with serve(tmp_path) as server, ThreadPoolExecutor(3) as threads:
             train(server.client)
             started = workers(server)
-            threading.Timer(moments.uniform(0.05, 0.4), server.process.kill).start()
+            assert started
             kinds = ("plain", "keyed", "async")
-            list(threads.map(keep_training, [server.client] * 3, [life] * 3, kinds))
+            loads = threads.map(keep_training, [server.client] * 3, [life] * 3, kinds)
+            wait_until(lambda life=life: f"{life}-async-0" in acknowledged)
+            threading.Timer(moments.uniform(0.05, 0.4), server.process.kill).start()
+            list(loads)
             server.process.wait()
-            wait_until(lambda started=started: not any(map(is_alive, started)), 10)
-    assert acknowledged
+            wait_until(lambda started=started: not any(map(is_alive, started)))
     with serve(tmp_path) as server:
         wait_until(lambda: not leftovers(tmp_path))
         for model_id in listed(server.client):
@@ -99,7 +103,7 @@ def test_a_worker_inside_a_long_call_still_dies_with_the_service(tmp_path):
         wait_until((tmp_path / "called").exists)
         server.process.kill()
         try:
-            wait_until(lambda: not is_alive(busy), 10)
+            wait_until(lambda: not is_alive(busy))
         finally:
             if is_alive(busy):
                 busy.kill()
@@ -115,11 +119,12 @@ def test_sigterm_drains_requests_and_leaves_jobs_for_the_next_start(tmp_path):
         ):
             wait_until(lambda: len(list(tmp_path.glob("claims/*"))) == 2)
             started = workers(server)
+            assert started
             server.process.terminate()
             short.sendall(FILE.encode())
             assert reply_text(short).startswith("HTTP/1.1 200")
             assert "shutting_down" in reply_text(endless)
-        server.process.wait(20)
+        server.process.wait(60)
     assert not any(map(is_alive, started))
     assert {file.name for file in leftovers(tmp_path)} == {job_id}
     with serve(tmp_path) as server:

@@ -10,6 +10,8 @@ from tests.api.samples import FILE, LONG_FILE, ok, predict, problem, train
 from tests.jobs.job_helpers import ASYNC, leftovers, listed
 from tests.server import serve
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_full_disk_refuses_writes_while_predictions_go_on(tmp_path):
     mount = 'mount -t tmpfs -o size=4m small "$0" && exec "$@"'

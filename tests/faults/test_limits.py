@@ -4,14 +4,16 @@ from tests.api.samples import ENDLESS, FILE, LONG_FILE, ok, open_request, proble
 from tests.jobs.job_helpers import ASYNC, ended, keyed, leftovers, submit
 from tests.server import serve, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def tight(tmp_path_factory):
     with serve(
         tmp_path_factory.mktemp("tight"),
         ODDSMITH_MAX_QUEUE=2,
-        ODDSMITH_JOB_SECONDS=2,
-        ODDSMITH_IDLE_UPLOAD_SECONDS=2,
+        ODDSMITH_JOB_SECONDS=6,
+        ODDSMITH_IDLE_UPLOAD_SECONDS=6,
     ) as server:
         yield server
 

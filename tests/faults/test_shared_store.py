@@ -20,6 +20,8 @@ from tests.jobs.job_helpers import (
 )
 from tests.server import serve, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def group(tmp_path_factory):
@@ -82,7 +84,7 @@ def test_a_job_is_seen_taken_over_and_cancelled_by_other_processes(group, scatte
         wait_for_fitting(scatter, job_id)
         busy = wait_for_the_fit(other)
         assert scatter.delete(f"/models/{job_id}").status_code == 204
-        wait_until(lambda: not is_alive(busy) and not leftovers(group.store), 10)
+        wait_until(lambda: not is_alive(busy) and not leftovers(group.store))
         assert job_id not in listed(other.client)
 
         job_id = start_endless(other.client)
@@ -95,6 +97,7 @@ def test_a_job_is_seen_taken_over_and_cancelled_by_other_processes(group, scatte
 def test_no_worker_outlives_a_killed_service_of_several_processes(tmp_path):
     with serve(tmp_path, "--workers", 2) as server:
         start_endless(server.client)
-        started = workers(server)
+        busy, started = wait_for_the_fit(server), workers(server)
+        assert busy in started
         server.process.kill()
-        wait_until(lambda: not any(map(is_alive, started)), 20)
+        wait_until(lambda: not any(map(is_alive, started)))

@@ -12,6 +12,8 @@ from tests.api.samples import FILE, ok, predict, problem, train
 from tests.jobs.job_helpers import ASYNC, ended, keyed, leftovers, listed, state
 from tests.server import serve, wait_until
 
+pytestmark = pytest.mark.slow
+
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

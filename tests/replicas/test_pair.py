@@ -26,6 +26,8 @@ from tests.replicas.relay import Reply, faithful, hang_up
 from tests.server import serve, wait_until
 from tests.store.places import LEASE_SECONDS, Bucket
 
+pytestmark = pytest.mark.slow
+
 STATED_SECONDS = 2
 """How long docs/scaling.md gives a change to reach the other replicas."""
 
@@ -81,6 +83,7 @@ def test_a_replica_killed_in_mid_fit_is_relieved_but_a_living_one_is_not(bucket,
     with replica(bucket, s3) as doomed, replica(bucket, s3) as heir:
         job_id = start_endless(doomed.client)
         first, started = holder(), workers(doomed)
+        assert started
         time.sleep(LEASE_SECONDS + 2)
         assert holder() == first
         doomed.process.kill()

@@ -8,6 +8,8 @@ from oddsmith.store.ids import new_model_id
 from oddsmith.store.jobs import Job
 from tests.replicas.relay import Reply
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def store(bucket, relay):

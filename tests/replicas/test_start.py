@@ -46,6 +46,7 @@ def test_a_wrong_url_is_refused(store):
 
 
 @pytest.mark.parametrize("condition", ["If-None-Match", "If-Match"])
+@pytest.mark.slow
 def test_a_server_that_ignores_a_condition_is_refused(bucket, relay, condition):
     def never_refuse(request):
         reply = request.forward()
@@ -57,12 +58,14 @@ def test_a_server_that_ignores_a_condition_is_refused(bucket, relay, condition):
     assert bucket.names("store") == []
 
 
+@pytest.mark.slow
 def test_a_server_that_is_down_or_refuses_the_keys_is_named_as_such(bucket, relay):
     assert "403" in refusal(bucket.setting, relay.s3.env | {"AWS_SECRET_ACCESS_KEY": "wrong"})
     relay.rule = hang_up
     assert "does not answer" in refusal(bucket.setting, relay.s3.env)
 
 
+@pytest.mark.slow
 def test_with_no_credentials_nothing_is_asked_of_anyone(bucket, relay):
     asked = []
     relay.rule = asked.append
@@ -70,6 +73,7 @@ def test_with_no_credentials_nothing_is_asked_of_anyone(bucket, relay):
     assert asked == []
 
 
+@pytest.mark.slow
 def test_a_containers_role_does_instead_of_keys(bucket, relay, tmp_path):
     def issue_keys(request):
         if request.path != "/role":

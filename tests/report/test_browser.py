@@ -11,6 +11,8 @@ import pytest
 
 from tests.report.pages import ODD_NAMES, odd_file, report
 
+pytestmark = pytest.mark.slow
+
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = [
     "--headless",

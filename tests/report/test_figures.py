@@ -46,7 +46,9 @@ def test_training_metrics_agree_with_scikit_learn():
 def test_each_of_many_classes_is_ranked_against_the_rest():
     x, y, model = classified(classes=3)
     chances = softmax(x @ model.coefficients.T + model.intercepts, axis=1)
-    for own, (lowest, _, inside, _) in of_model(model).bands().items():
+    bands = of_model(model).bands()
+    assert list(bands) == [0, 1, 2]
+    for own, (lowest, _, inside, _) in bands.items():
         above = [(y[chances[:, own] > threshold] == own).sum() for threshold in lowest]
         assert np.cumsum(inside[::-1])[::-1].tolist() == above
 
@@ -56,6 +58,7 @@ def test_curves_come_from_the_validation_rows_and_the_grid_from_the_fitted_ones(
     *_, model = classified(classes=classes, test_fraction=0.2)
     evidence = of_model(model)
     assert evidence.rows == "600 held-out rows"
+    assert len(evidence.bands()) == (1 if classes == 2 else 3)
     for own, (_, _, inside, outside) in evidence.bands().items():
         assert inside.sum() == sum(evidence.metrics.confusion_matrix[own])
         assert inside.sum() + outside.sum() == 600
@@ -65,10 +68,10 @@ def test_curves_come_from_the_validation_rows_and_the_grid_from_the_fitted_ones(
 def test_effects_are_for_one_standard_deviation():
     x, _, model = classified(l2=0)
     effects = {effect.name: effect for effect in panels(model)[0].effects}
-    for place, name in enumerate(["x1", "x2"]):
-        step = x[:, place].std()
-        assert effects[name].size == pytest.approx(model.coefficients[0, place] * step)
-        interval = np.array(model.record.inference.intervals[place + 1])
+    for index, name in enumerate(["x1", "x2"]):
+        step = x[:, index].std()
+        assert effects[name].size == pytest.approx(model.coefficients[0, index] * step)
+        interval = np.array(model.record.inference.intervals[index + 1])
         assert effects[name].interval == pytest.approx(interval * step)
 
 

@@ -33,11 +33,11 @@ def assert_same_weights(model, expected):
     assert model["training"]["objective"] == pytest.approx(expected["training"]["objective"], 1e-9)
 
 
-def test_source_is_off_by_default(client, source):
-    for headers in {}, ASYNC:
-        problem(
-            client.post("/train", params={"source": source}, headers=headers), 422, "sources_off"
-        )
+def test_source_is_off_by_default(guarded, source):
+    for prefer in {}, ASYNC:
+        headers = prefer | {"Authorization": "Bearer owner"}
+        refusal = guarded.client.post("/train", params={"source": source}, headers=headers)
+        problem(refusal, 422, "sources_off")
 
 
 def test_a_source_trains_and_is_measured_as_its_upload_is(reader, client, source):
@@ -86,6 +86,7 @@ def test_a_body_as_well_or_a_place_outside_is_refused_at_once(reader, folder, so
     problem(post(params={"source": ""}), 422, "bad_option")
 
 
+@pytest.mark.slow
 def test_a_recovered_job_is_checked_against_the_new_settings(tmp_path, folder, source):
     with serve(tmp_path, ODDSMITH_SOURCES=folder) as first:
         job_id = submit(first.client, f"{ENDLESS}&source={source}", b"")
@@ -95,6 +96,7 @@ def test_a_recovered_job_is_checked_against_the_new_settings(tmp_path, folder, s
     assert failure["code"] == "bad_source"
 
 
+@pytest.mark.slow
 def test_a_source_past_the_memory_budget_spills(tmp_path, client):
     lines = rows() * 300
     source = write_parts(tmp_path / "rows", lines, 3, HEADER)
@@ -104,6 +106,7 @@ def test_a_source_past_the_memory_budget_spills(tmp_path, client):
     assert_same_weights(model, train(client, text(lines, HEADER)))
 
 
+@pytest.mark.slow
 def test_parts_are_read_from_under_a_bucket_prefix_and_nowhere_else(s3, tmp_path, client):
     url, lines = s3.new_url(), rows()
     objects = s3.objects(url)

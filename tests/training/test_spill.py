@@ -66,6 +66,7 @@ def test_spill_files_have_no_name_and_go_with_their_parts_or_the_engine(tmp_path
     assert open_in(tmp_path) == 0
 
 
+@pytest.mark.slow
 def test_a_service_trains_on_more_than_its_budget(client, tmp_path):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(200_000, 30))

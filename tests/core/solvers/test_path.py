@@ -34,7 +34,9 @@ def path(kind, x, y, penalties):
     return fitter.data, list(fitter.path(penalties, Method(), lambda iteration, loss: None))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "kind", ["binary", pytest.param("softmax", marks=pytest.mark.slow), "regression"]
+)
 @pytest.mark.parametrize("penalty", ["l1", "l2"])
 @pytest.mark.parametrize(
     "case",
