@@ -3,10 +3,13 @@ import gzip
 import io
 import lzma
 import pickle
+import subprocess
+import sys
 import tarfile
 import zipfile
 from datetime import date
 from decimal import Decimal
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -16,8 +19,9 @@ import pytest
 
 from oddsmith.errors import InvalidError, TooLargeError
 from oddsmith.readers.compression import Packed
-from oddsmith.readers.formats import open_table
+from oddsmith.readers.formats import FORMATS, open_table
 from oddsmith.schemas.options import ReadOptions
+from oddsmith.schemas.replies import Reading
 from tests.local import predicted, predicted_csv, trained
 
 TEXT = b"0,1,5\n0,2,\n1,3,7\n0,4,1\n1,5,2\n1,6,9\n"
@@ -145,3 +149,20 @@ def test_the_size_limit_counts_unpacked_bytes(upload, tmp_path):
 def test_options_that_do_not_fit_the_format_are_refused(upload, options, cause):
     with pytest.raises(InvalidError, match=cause):
         trained(upload, **options)
+
+
+def test_the_registry_and_the_schemas_name_the_same_formats():
+    option, _ = get_args(ReadOptions.model_fields["format"].annotation)
+    assert set(get_args(option)) == {one.name for one in FORMATS if one.module}
+    reported = get_args(Reading.model_fields["format"].annotation)
+    assert set(reported) == {one.name for one in FORMATS}
+    assert all(set(one.options) <= set(ReadOptions.model_fields) for one in FORMATS)
+
+
+def test_sniffing_loads_neither_arrow_nor_scipy():
+    code = (
+        "import sys, oddsmith.readers.parts, oddsmith.readers.formats as formats;"
+        "assert formats.sniff(b'PAR1' + bytes(9)).name == 'parquet';"
+        "assert not {'pyarrow', 'scipy'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

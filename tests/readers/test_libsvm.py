@@ -124,7 +124,15 @@ def test_a_bad_row_is_refused_with_its_line(row, cause):
     assert caught.value.line == 6
 
 
-@pytest.mark.parametrize("option", [{"degree": 2}, {"ignore": "2"}, {"delimiter": "space"}])
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"degree": 2},
+        {"group": "2", "folds": 2},
+        {"delimiter": "space"},
+        *({name: "2"} for name in ("label", "ignore", "categorical", "weight", "missing")),
+    ],
+)
 def test_options_for_tables_do_not_apply(option):
     with pytest.raises(InvalidError, match=f"`{next(iter(option))}` does not apply"):
         trained(SMALL, **option)

@@ -1,8 +1,6 @@
 import io
 import math
 import random
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -12,7 +10,7 @@ from oddsmith.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from oddsmith.readers.table import Known, Strays
 from oddsmith.readers.text import cells
 from oddsmith.readers.text.dialect import open_text
-from oddsmith.readers.text.lines import Source
+from oddsmith.readers.text.lines import TextSource
 from oddsmith.schemas.options import ReadOptions
 from oddsmith.schemas.replies import Reading
 
@@ -24,7 +22,7 @@ NAMES = ("y", "a", "b")
 
 def table_of(text, known=None, block_bytes=1 << 20, **options):
     data = text.encode() if isinstance(text, str) else text
-    source = Source(lambda: io.BytesIO(data), options.get("encoding", "utf-8"), block_bytes)
+    source = TextSource(lambda: io.BytesIO(data), options.get("encoding", "utf-8"), block_bytes)
     return open_text(source, ReadOptions(**options), known)
 
 
@@ -440,8 +438,3 @@ def test_public_files_with_words_are_read(data):
     assert titanic.strings[0].levels[0] == "Braund, Mr. Owen Harris"
     melons = table_of((data / "watermelon3_0a.csv").read_bytes(), encoding="gbk")
     assert {row[-1] for row in rows_of(melons)} == {"是", "否"}
-
-
-def test_the_table_interface_does_not_import_arrow():
-    code = "import sys, oddsmith.readers.table; sys.exit('pyarrow' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

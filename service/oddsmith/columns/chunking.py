@@ -1,4 +1,4 @@
-"""Chunks of a size that suits the solvers, from those of a size that suited the reader."""
+"""Joins and cuts a reader's chunks to a size that suits the solvers."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ _MOST_ROWS = 1 << 14
 
 
 def resized(chunks: Iterable[Chunk], degree: int) -> Iterator[Chunk]:
-    """Sparse chunks are left as they are. A level may be listed twice, or occur in no row."""
+    """Resize dense chunks, after which a level may be listed twice or occur in no row."""
     waiting: list[Chunk] = []
     rows = 0
     for chunk in chunks:
@@ -23,9 +23,8 @@ def resized(chunks: Iterable[Chunk], degree: int) -> Iterator[Chunk]:
             yield chunk
             continue
         columns = chunk.numbers.shape[1]
-        width = min(
-            math.comb(columns + degree, degree) - 1, max(columns, MAX_POLYNOMIAL_TERMS)
-        ) + 2 * len(chunk.strings)
+        terms = min(math.comb(columns + degree, degree) - 1, max(columns, MAX_POLYNOMIAL_TERMS))
+        width = terms + 2 * len(chunk.strings)
         wanted = min(_MOST_ROWS, enough_entries(width, sparse=False) // max(1, width) + 1)
         waiting.append(chunk)
         rows += chunk.rows

@@ -3,19 +3,25 @@
 import numpy as np
 
 from oddsmith.columns.levels import MISSING, Levels
+from oddsmith.columns.roles import Roles
 from oddsmith.columns.survey import Mix, Survey
 from oddsmith.errors import InvalidError, quote, quote_some
 from oddsmith.limits import MAX_CLASSES
-from oddsmith.readers.faults import if_no_data, no_label, where
+from oddsmith.readers.faults import if_no_data, no_label, two_classes_only, where
 from oddsmith.readers.headings import Heading, fold
+from oddsmith.readers.json_rows import has_own_labels
 from oddsmith.readers.numerals import Numerals
+from oddsmith.schemas.options import TWO_CLASS_OPTIONS, TrainOptions
 
 _USUAL_CLASSES = 30
 _USUAL_NAMES = {"class", "label", "outcome", "response", "result", "target", "y"}
 
 
-def find_classes(survey: Survey, heading: Heading, label: int, named: bool, forced: bool) -> Levels:
-    """`named`: the user chose the column. `forced`: they also listed it in `categorical`."""
+def find_classes(survey: Survey, roles: Roles, options: TrainOptions) -> Levels:
+    """Find the label's classes, or refuse a column that does not look like classes."""
+    heading, label = roles.heading, roles.label
+    named = options.label is not None or has_own_labels(survey.table)
+    forced = label in roles.categorical
     cells, numerals = survey.spellings[label], survey.table.numerals
     name = heading.names[label]
     classes = Levels.of(cells, numerals)
@@ -42,31 +48,32 @@ def find_classes(survey: Survey, heading: Heading, label: int, named: bool, forc
             name,
         )
     if len(classes) < 2:
-        raise one_class(classes.values[0], name)
-    return classes
+        raise InvalidError(
+            "one_class",
+            f"Every row has the label {quote(classes.values[0])} in column {quote(name)}, and "
+            "training needs two classes. Add rows of another class, or set `label` to the right "
+            "column.",
+            column=name,
+        )
+    return _ordered(classes, options)
 
 
-def with_positive(classes: Levels, positive: str | None) -> Levels:
-    """Two classes as `[negative, positive]`."""
-    if positive is None:
+def _ordered(classes: Levels, options: TrainOptions) -> Levels:
+    """Put the positive class second, and refuse options for two classes if there are more."""
+    for name in TWO_CLASS_OPTIONS:
+        if len(classes) > 2 and getattr(options, name) is not None:
+            raise two_classes_only(f"`{name}`", len(classes))
+    if len(classes) > 2 and options.loss == "squared":
+        raise two_classes_only("`loss=squared`", len(classes))
+    if (positive := options.positive_class) is None:
         return classes
-    place = classes.find(positive, Numerals())
-    if place < 0:
+    if (code := classes.find(positive, Numerals())) < 0:
         raise InvalidError(
             "bad_option",
             f"`positive_class` is {quote(positive)}, but the classes are "
             f"{quote_some(classes.values)}. Choose one of them.",
         )
-    return classes if place else Levels(classes.values[::-1])
-
-
-def one_class(only: object, name: str) -> InvalidError:
-    return InvalidError(
-        "one_class",
-        f"Every row has the label {quote(only)} in column {quote(name)}, and training needs two "
-        "classes. Add rows of another class, or set `label` to the right column.",
-        column=name,
-    )
+    return classes if code else Levels(classes.values[::-1])
 
 
 def _not_classes(classes: Levels, rows: int, named: bool, forced: bool) -> str | None:
@@ -83,7 +90,7 @@ def _not_classes(classes: Levels, rows: int, named: bool, forced: bool) -> str |
 
 
 def _suggestions(survey: Survey, heading: Heading, label: int) -> str:
-    """The columns with few values, those with telling names first and then from the right."""
+    """Suggest other labels: columns with few values, first those with telling names."""
     sizes = {column: len(cells) for column, cells in survey.spellings.items()}
     if (head := survey.head) is not None:
         for column, cells in zip(survey.number_columns, head.T, strict=True):

@@ -1,8 +1,8 @@
-"""One reading of a training table: its chunks kept, and the cells of its words counted."""
+"""Reads a training table once, keeping its chunks and counting the values of its text columns."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
@@ -19,33 +19,28 @@ _PLAINLY_IDS = 50_000
 
 @dataclass(frozen=True)
 class ReadPlan:
-    """What to read."""
+    """Which columns to read as numbers, and which as text."""
 
     numbers: Sequence[int]
     strings: Sequence[int]
     label: int
     needed: set[int]
-    """Any other column is given up once it is plainly ids: they would fill memory."""
+    """The columns to count in full. To save memory, any other is given up if it is plainly ids."""
     degree: int
 
 
-@dataclass
 class _Counts:
-    plan: ReadPlan
-    found: dict[int, Spellings]
-    given_up: set[int] = field(default_factory=set)
-    rows: int = 0
-
-    @classmethod
-    def none(cls, plan: ReadPlan) -> "_Counts":
-        return cls(plan, {column: Counter() for column in plan.strings})
+    def __init__(self, plan: ReadPlan) -> None:
+        self.plan, self.rows = plan, 0
+        self.found: dict[int, Spellings] = {column: Counter() for column in plan.strings}
+        self.given_up: set[int] = set()
 
     def read(self, table: Table | Part) -> Iterator[Chunk]:
         chunks = table.chunks(self.plan.numbers, self.plan.strings)
         return resized(self._counted(chunks), self.plan.degree)
 
     def merge(self, other: "_Counts") -> "_Counts":
-        """In place. Where a part gave a column up, its counts stand for all, and show ids."""
+        """Add another part's counts. Those of a column that it gave up replace these."""
         self.rows += other.rows
         for column in self.found.keys() - self.given_up:
             if column in other.given_up:
@@ -56,7 +51,7 @@ class _Counts:
         return self
 
     def _counted(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-        """It stops early once the label has more values than classes could."""
+        """Count chunks as they pass, and stop once the label has too many values to be classes."""
         for chunk in chunks:
             self.rows += chunk.rows
             kept = []
@@ -79,7 +74,7 @@ class _Counts:
 
 @dataclass(frozen=True)
 class _ReadPart:
-    place: int
+    index: int
     chunks: list[Chunk]
     counts: _Counts
 
@@ -89,21 +84,21 @@ def read_counting(
 ) -> tuple[Dataset[Chunk], dict[int, Spellings]]:
     if isinstance(engine, Cluster) and isinstance(table, PartsTable):
         return _read_on(engine, table, plan)
-    counts = _Counts.none(plan)
+    counts = _Counts(plan)
     return engine.keep(counts.read(table)), counts.found
 
 
 def _read_on(
     cluster: Cluster, table: PartsTable, plan: ReadPlan
 ) -> tuple[Dataset[Chunk], dict[int, Spellings]]:
-    """Each part on a worker. Its rows get their numbers once all parts' sizes are known."""
+    """Read each part on a worker, and number the rows once all parts' sizes are known."""
 
     def read(numbered: tuple[int, Part]) -> list[_ReadPart]:
-        counts = _Counts.none(plan)
+        counts = _Counts(plan)
         return [_ReadPart(numbered[0], list(counts.read(numbered[1])), counts)]
 
     parts = cluster.scatter(enumerate(table.parts)).expand(read)
     table.starts = starts = [0, *accumulate(collect(parts, lambda part: part.counts.rows))][:-1]
     counts = parts.reduce(lambda part: part.counts, _Counts.merge)
-    chunks = parts.expand(lambda part: (one.moved(starts[part.place]) for one in part.chunks))
+    chunks = parts.expand(lambda part: (one.moved(starts[part.index]) for one in part.chunks))
     return chunks, counts.found

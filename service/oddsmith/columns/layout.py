@@ -1,4 +1,4 @@
-"""The part that each column of the training file plays."""
+"""The role that each column of the training file plays."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from oddsmith.schemas.replies import Reading, Reason
 
 @dataclass(frozen=True)
 class Layout:
-    """Columns are counted from 0 in the training file's order."""
+    """The training file's columns and their roles. They are counted from 0 in its order."""
 
     reading: Reading
     width: int

@@ -53,13 +53,13 @@ def as_level(cell: str, numerals: Numerals) -> float | None:
 
 @dataclass(frozen=True)
 class Levels:
-    """All numbers, or all words that differ by more than case and outer spaces."""
+    """A column's distinct values: all numbers, or all words that differ beyond case and spacing."""
 
     values: tuple[Label, ...]
 
     @classmethod
     def of(cls, cells: Mapping[str, float], numerals: Numerals) -> "Levels":
-        """In sorted order. A word takes its commonest spelling."""
+        """Find the levels of some counted cells, sorted. A word takes its commonest spelling."""
         numbers = set()
         for cell in cells:
             if (number := as_level(cell, numerals)) is None:
@@ -85,8 +85,8 @@ class Levels:
     @cached_property
     def places(self) -> dict[Label, int]:
         return {
-            fold(value) if isinstance(value, str) else value: place
-            for place, value in enumerate(self.values)
+            fold(value) if isinstance(value, str) else value: code
+            for code, value in enumerate(self.values)
         }
 
     def find(self, cell: str, numerals: Numerals) -> int:
@@ -101,6 +101,5 @@ class Levels:
 
     def codes(self, strings: Strings, numerals: Numerals) -> Ints:
         """Each row's level, or MISSING or UNSEEN."""
-        return np.array([self.find(cell, numerals) for cell in strings.levels], np.intp)[
-            strings.codes
-        ]
+        found = [self.find(cell, numerals) for cell in strings.levels]
+        return np.array(found, np.intp)[strings.codes]

@@ -1,7 +1,7 @@
 """Finding a model's columns in a table that is to be scored: by name, else by position."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from oddsmith.columns.layout import Layout
@@ -12,6 +12,9 @@ from oddsmith.readers.headings import Heading, distinct_names
 from oddsmith.readers.json_rows import has_own_labels
 from oddsmith.readers.table import Table
 from oddsmith.schemas.replies import Notice
+
+_Positions = dict[int, int | None]
+"""For a column of the training file, where the table to score has it."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Match:
 
 
 def match(layout: Layout, table: Table, labelled: bool, label: str | None = None) -> Match:
-    """`labelled`: the table must hold a label, which `label` may name."""
+    """Find the model's columns in a table. If `labelled`, find `label` or the model's too."""
     if table.reading.sparse:
         return _by_index(layout, table, label)
     apart = int(has_own_labels(table))
@@ -36,61 +39,47 @@ def match(layout: Layout, table: Table, labelled: bool, label: str | None = None
     chosen = 0 if apart else None if label is None else heading.column("label", label)
     notices: tuple[Notice, ...] = ()
     if table.names:
-        places = dict(enumerate(heading.locate(list(layout.names))))
-        if layout.header or any(places[column] is not None for column in layout.inputs):
-            _refuse_repeats(layout, table.names, heading, places, labelled and chosen is None)
-            return _by_name(layout, table, heading, places, labelled, chosen)
+        positions = dict(enumerate(heading.locate(list(layout.names))))
+        if layout.header or any(positions[column] is not None for column in layout.inputs):
+            _refuse_repeats(layout, table.names, heading, positions, labelled and chosen is None)
+            _require_inputs(layout, heading, positions)
+            if labelled or chosen is not None:
+                positions[layout.label] = _find_label(layout, table, heading, positions, chosen)
+            return _matched(layout, heading, positions)
         message = "The model's columns have no names, so the header's were taken in their order."
         notices = (Notice(code="matched_by_position", message=message),)
-    places = _by_position(layout, table, labelled, chosen)
+    positions = _by_position(layout, table, labelled, chosen)
     if not table.names:
-        names = {place: layout.names[column] for column, place in places.items()}
-        heading = Heading([names[place] for place in range(table.width)], apart)
-    return _matched(layout, heading, places, True, notices)
+        names = {position: layout.names[column] for column, position in positions.items()}
+        heading = Heading([names[position] for position in range(table.width)], apart)
+    return replace(_matched(layout, heading, positions), by_position=True, notices=notices)
 
 
-def _matched(
-    layout: Layout,
-    heading: Heading,
-    places: dict[int, int | None],
-    by_position: bool = False,
-    notices: tuple[Notice, ...] = (),
-) -> Match:
+def _matched(layout: Layout, heading: Heading, positions: _Positions) -> Match:
     def found(columns: Sequence[int]) -> list[int]:
-        return [place for column in columns if (place := places[column]) is not None]
+        return [position for column in columns if (position := positions[column]) is not None]
 
-    weight = None if layout.weight is None else places.get(layout.weight)
+    weight = None if layout.weight is None else positions.get(layout.weight)
     numbers, strings = found(layout.number_columns), found(layout.category_columns)
-    return Match(heading, numbers, strings, places.get(layout.label), weight, by_position, notices)
+    return Match(heading, numbers, strings, positions.get(layout.label), weight)
 
 
 def _refuse_repeats(
-    layout: Layout,
-    written: Sequence[str],
-    heading: Heading,
-    places: dict[int, int | None],
-    needs_label: bool,
+    layout: Layout, written: Sequence[str], heading: Heading, positions: _Positions, labelled: bool
 ) -> None:
-    """A name that the model needs may be repeated only as it was in the training file."""
-    needed = [*layout.inputs, layout.label] if needs_label else layout.inputs
-    names = {written[place] for column in needed if (place := places[column]) is not None}
-    taken = set(places.values())
-    for place, name in enumerate(written):
-        if name and name in names and name != heading.names[place] and place not in taken:
+    """Refuse a name that the model needs if it is repeated more than in the training file."""
+    needed = [*layout.inputs, layout.label] if labelled else layout.inputs
+    names = {written[position] for column in needed if (position := positions[column]) is not None}
+    taken = set(positions.values())
+    for position, name in enumerate(written):
+        if name and name in names and name != heading.names[position] and position not in taken:
             detail = f"The header has {quote(name)} more than once. Rename all but the right one."
             raise InvalidError("ambiguous_column", detail, column=name)
 
 
-def _by_name(
-    layout: Layout,
-    table: Table,
-    heading: Heading,
-    places: dict[int, int | None],
-    labelled: bool,
-    chosen: int | None,
-) -> Match:
-    if absent := [layout.names[column] for column in layout.inputs if places[column] is None]:
-        taken = set(places.values())
+def _require_inputs(layout: Layout, heading: Heading, positions: _Positions) -> None:
+    if absent := [layout.names[column] for column in layout.inputs if positions[column] is None]:
+        taken = set(positions.values())
         others = [name for at, name in enumerate(heading.names[:1000]) if at not in taken]
         near = get_close_matches(absent[0][:100], others, 1, 0.8)
         hint = f"Is {quote(near[0])} meant? Rename it, add" if near else "Add"
@@ -101,31 +90,33 @@ def _by_name(
             "missing or, if the first row is no header, set `header=false`.",
             column=absent[0],
         )
-    if chosen is not None:
-        if chosen in (places[column] for column in layout.inputs):
-            name = heading.names[chosen]
-            detail = f"`label` names {quote(name)}, an input of the model. Name the label's column."
-            raise InvalidError("bad_option", detail, column=name)
-        places[layout.label] = chosen
-    elif labelled and places[layout.label] is None:
-        spare = set(range(len(heading.names))) - set(places.values())
-        was_named = layout.header and not format_of(layout.reading).may_have_labels_apart
-        if was_named or len(spare) != 1 or format_of(table.reading).may_have_labels_apart:
-            name = layout.names[layout.label]
-            raise InvalidError(
-                "missing_column",
-                f"The data has no column {quote(name)} with the true labels. Add it, or set "
-                "`label` to the column that holds them.",
-                column=name,
-            )
-        places[layout.label] = spare.pop()
-    return _matched(layout, heading, places)
 
 
-def _by_position(
-    layout: Layout, table: Table, labelled: bool, chosen: int | None
-) -> dict[int, int | None]:
-    """The training file's layout or the inputs alone, around the label where one is chosen."""
+def _find_label(
+    layout: Layout, table: Table, heading: Heading, positions: _Positions, chosen: int | None
+) -> int:
+    """The label's position: the chosen one, else by its name, else the only spare column."""
+    if chosen is not None and chosen in (positions[column] for column in layout.inputs):
+        name = heading.names[chosen]
+        detail = f"`label` names {quote(name)}, an input of the model. Name the label's column."
+        raise InvalidError("bad_option", detail, column=name)
+    if (found := positions[layout.label] if chosen is None else chosen) is not None:
+        return found
+    spare = set(range(len(heading.names))) - set(positions.values())
+    was_named = layout.header and not format_of(layout.reading).labels_apart
+    if was_named or len(spare) != 1 or format_of(table.reading).labels_apart:
+        name = layout.names[layout.label]
+        raise InvalidError(
+            "missing_column",
+            f"The data has no column {quote(name)} with the true labels. Add it, or set "
+            "`label` to the column that holds them.",
+            column=name,
+        )
+    return spare.pop()
+
+
+def _by_position(layout: Layout, table: Table, labelled: bool, chosen: int | None) -> _Positions:
+    """Match by width: the training file's layout or the inputs alone, around any chosen label."""
     inputs = list(layout.inputs)
     if chosen is None:
         orders = [list(range(layout.width))] + ([] if labelled else [inputs])
@@ -134,7 +125,7 @@ def _by_position(
         orders = [[*rest[:chosen], layout.label, *rest[chosen:]] for rest in (unlabelled, inputs)]
     for order in orders:
         if len(order) == table.width:
-            return {column: place for place, column in enumerate(order)}
+            return {column: position for position, column in enumerate(order)}
     names = quote_some(layout.names[column] for column in inputs)
     cure = (
         "Send the training file's layout, or the inputs and a label whose position `label` gives."

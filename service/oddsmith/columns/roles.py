@@ -1,4 +1,4 @@
-"""The parts that the training options give to a table's columns."""
+"""The roles that the training options give to a table's columns."""
 
 from dataclasses import dataclass
 
@@ -31,18 +31,18 @@ class Roles:
             label = Heading(header or [""] * table.width).column("label", options.label)
         heading = Heading(header or PlainNames(table.width, label), apart)
         weight = None if options.weight is None else heading.column("weight", options.weight)
-        parts: list[tuple[int, Reason]] = [(label, "label")]
-        parts += [] if weight is None else [(weight, "weight")]
+        roles: list[tuple[int, Reason]] = [(label, "label")]
+        roles += [] if weight is None else [(weight, "weight")]
         group = None if options.group is None else heading.column("group", options.group)
-        parts += [] if group is None else [(group, "group")]
-        parts += [(column, "ignored") for column in heading.columns("ignore", options.ignore)]
+        roles += [] if group is None else [(group, "group")]
+        roles += [(column, "ignored") for column in heading.columns("ignore", options.ignore)]
         left_out: dict[int, Reason] = {}
-        for column, part in parts:
-            if (left_out.get(column), part) == ("group", "ignored"):
+        for column, role in roles:
+            if (left_out.get(column), role) == ("group", "ignored"):
                 continue  # It is no input either way.
             if column in left_out:
-                raise _clash(heading.names[column], left_out[column], part)
-            left_out[column] = part
+                raise _clash(heading.names[column], left_out[column], role)
+            left_out[column] = role
         categorical = frozenset(heading.columns("categorical", options.categorical))
         for column in categorical & left_out.keys():
             if column != label or options.task == "regression":
@@ -60,7 +60,7 @@ class Roles:
 
 
 def _clash(name: str, first: str, second: str) -> InvalidError:
-    options = [f"`{'ignore' if part == 'ignored' else part}`" for part in (first, second)]
+    options = [f"`{'ignore' if role == 'ignored' else role}`" for role in (first, second)]
     default = " (by default the first column)" if first == "label" else ""
     return InvalidError(
         "bad_option",

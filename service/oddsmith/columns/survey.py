@@ -1,4 +1,4 @@
-"""A whole training table, and settling which of its columns are numbers."""
+"""Statistics of a whole training table, which settle which of its columns are numbers."""
 
 import math
 from collections import Counter
@@ -51,20 +51,20 @@ class Survey:
 
     def first_cells(self, column: int) -> Floats:
         """A column of numbers, as far as its first million rows."""
-        place = self.number_columns.index(column)
+        position = self.number_columns.index(column)
 
         def cells(chunk: Chunk) -> Floats:
-            return np.array(chunk.numbers[: max(0, _FIRST_ROWS - chunk.first_row), place])
+            return np.array(chunk.numbers[: max(0, _FIRST_ROWS - chunk.first_row), position])
 
         return np.concatenate(collect(self.chunks, cells))
 
     def count_and_sum(self, column: int) -> tuple[int, float]:
-        """Of the numbers in a column."""
-        place = self.number_columns.index(column)
+        """The count and the sum of the numbers in a column."""
+        position = self.number_columns.index(column)
 
         @quietly
         def sums(chunk: Chunk) -> tuple[int, float]:
-            cells = np.asarray(chunk.numbers)[:, place]
+            cells = np.asarray(chunk.numbers)[:, position]
             return int(np.isfinite(cells).sum()), float(np.nansum(cells))
 
         size, whole = self.chunks.reduce(sums, add_each)
@@ -72,20 +72,19 @@ class Survey:
 
     def first_of(self, column: int, cells: set[str]) -> tuple[int, str]:
         """The first row in which a column of words holds one of these cells, and the cell."""
-        place = self.string_columns.index(column)
+        position = self.string_columns.index(column)
 
         def first(chunk: Chunk) -> tuple[int, str] | None:
-            strings = chunk.strings[place]
+            strings = chunk.strings[position]
             hits = np.array([level in cells for level in strings.levels])[strings.codes]
             row = int(hits.argmax())
-            return (
-                (chunk.first_row + row, strings.levels[strings.codes[row]]) if hits[row] else None
-            )
+            cell = strings.levels[strings.codes[row]]
+            return (chunk.first_row + row, cell) if hits[row] else None
 
         return next(filter(None, collect(self.chunks, first)))
 
     def strays(self) -> list[Strays]:
-        """Over the whole table, in order of appearance."""
+        """Each column's strays over the whole table, in order of appearance."""
         found: dict[int, Strays] = {}
         for strays in collect(self.chunks, lambda chunk: chunk.strays):
             for new in strays:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsmith.columns.classes import find_classes, with_positive
+from oddsmith.columns.classes import find_classes
 from oddsmith.columns.counting import ReadPlan, read_counting
 from oddsmith.columns.layout import Layout
 from oddsmith.columns.levels import MISSING, Levels
@@ -19,12 +19,11 @@ from oddsmith.columns.unusable import unusable_columns
 from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
 from oddsmith.core.dataset import Dataset, Engine
 from oddsmith.errors import InvalidError, quote
-from oddsmith.readers.faults import too_few_rows, two_classes_only, where
-from oddsmith.readers.json_rows import has_own_labels
+from oddsmith.readers.faults import too_few_rows, where
 from oddsmith.readers.numerals import Numerals
 from oddsmith.readers.sparse import UsedColumns
 from oddsmith.readers.table import Chunk, Strings, Table
-from oddsmith.schemas.options import TWO_CLASS_OPTIONS, TrainOptions
+from oddsmith.schemas.options import TrainOptions
 from oddsmith.schemas.replies import Notice
 
 
@@ -40,7 +39,7 @@ class Records:
     group: Ints | None = None
 
     def take(self, chosen: Mask) -> "Records | None":
-        """None if no row is chosen."""
+        """The chosen rows, or None if there are none."""
         if chosen.all() or not chosen.any():
             return self if chosen.any() else None
         strings = tuple(Strings(column.codes[chosen], column.levels) for column in self.strings)
@@ -54,7 +53,7 @@ class TableSchema:
     layout: Layout
     numerals: Numerals
     classes: Levels | None
-    """None for regression."""
+    """The label's classes, or None for regression."""
     notices: list[Notice]
     used: UsedColumns | None
 
@@ -111,27 +110,13 @@ def _typed_survey(
         survey = Survey(table, numbers, read, *read_counting(table, plan, engine))
         if survey.rows < 2:
             raise too_few_rows(table, survey.rows)
-        classes = None
-        if is_class:
-            named = options.label is not None or has_own_labels(table)
-            forced = roles.label in roles.categorical
-            classes = find_classes(survey, roles.heading, roles.label, named, forced)
-            classes = _ordered(classes, options)
+        classes = find_classes(survey, roles, options) if is_class else None
         wrong, notices = mistyped(survey, roles.heading.names, fixed | settled)
         if not wrong:
             return survey, classes, notices
         settled |= wrong & strings
         strings = strings ^ wrong
         del survey
-
-
-def _ordered(classes: Levels, options: TrainOptions) -> Levels:
-    for name in TWO_CLASS_OPTIONS:
-        if len(classes) > 2 and getattr(options, name) is not None:
-            raise two_classes_only(f"`{name}`", len(classes))
-    if len(classes) > 2 and options.loss == "squared":
-        raise two_classes_only("`loss=squared`", len(classes))
-    return with_positive(classes, options.positive_class)
 
 
 def _groups(survey: Survey, column: int, layout: Layout) -> Levels:
@@ -146,7 +131,7 @@ def _groups(survey: Survey, column: int, layout: Layout) -> Levels:
 
 
 def _check_numbers(survey: Survey, layout: Layout, is_class: bool) -> None:
-    """The first chunk with an unsound target or weight comes here, where its line can be found."""
+    """Refuse the first unsound target or weight, here and not on a cluster, to find its line."""
     read = survey.number_columns
     target = None if is_class else read.index(layout.label)
     weight = None if layout.weight is None else read.index(layout.weight)
@@ -159,9 +144,9 @@ def _check_numbers(survey: Survey, layout: Layout, is_class: bool) -> None:
     if (target, weight) == (None, None):
         return
     if chunk := survey.chunks.reduce(unsound, lambda first, other: first or other):
-        for refuse, place in (targets, target), (weights, weight):
-            if place is not None:
-                refuse(survey.table, chunk, place, layout.names[read[place]])
+        for refuse, position in (targets, target), (weights, weight):
+            if position is not None:
+                refuse(survey.table, chunk, position, layout.names[read[position]])
     if layout.weight is not None and not survey.count_and_sum(layout.weight)[1]:
         raise InvalidError("bad_weight", "Every row has a `weight` of 0. Give some rows weight.")
 
@@ -169,11 +154,8 @@ def _check_numbers(survey: Survey, layout: Layout, is_class: bool) -> None:
 def _records(
     survey: Survey, layout: Layout, classes: Levels | None, groups: Levels | None
 ) -> Dataset[Records]:
-    read, string_columns, numerals = (
-        survey.number_columns,
-        survey.string_columns,
-        survey.table.numerals,
-    )
+    read, string_columns = survey.number_columns, survey.string_columns
+    numerals = survey.table.numerals
 
     def records(chunk: Chunk) -> Records | None:
         strings = dict(zip(string_columns, chunk.strings, strict=True))
@@ -195,11 +177,11 @@ def _records(
 
 
 def select(numbers: Matrix, read: Sequence[int], wanted: Sequence[int]) -> Matrix:
-    """Some of the columns that were read: where they lie side by side, with no dense copy."""
+    """Select some of the columns that were read, with no dense copy if they are adjacent."""
     if len(wanted) == numbers.shape[1]:
         return numbers
     start = read.index(wanted[0]) if wanted else 0
     if isinstance(wanted, range) or list(read[start : start + len(wanted)]) == list(wanted):
         return numbers[:, start : start + len(wanted)]
-    places = {column: place for place, column in enumerate(read)}
-    return np.asarray(numbers).take([places[column] for column in wanted], axis=1)
+    positions = {column: position for position, column in enumerate(read)}
+    return np.asarray(numbers).take([positions[column] for column in wanted], axis=1)

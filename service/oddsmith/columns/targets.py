@@ -9,9 +9,9 @@ from oddsmith.readers.faults import no_label, where
 from oddsmith.readers.table import Chunk, Table
 
 
-def targets(table: Table, chunk: Chunk, place: int, name: str) -> Floats:
+def targets(table: Table, chunk: Chunk, position: int, name: str) -> Floats:
     """The numbers that a regression is to predict."""
-    y = column_of(chunk, place)
+    y = column_of(chunk, position)
     if np.isnan(y).any():
         raise no_label(table, chunk.first_row + int(np.isnan(y).argmax()), name)
     rule = f"A target must lie within ±{MAX_TARGET:g}. Rescale the column."
@@ -19,8 +19,8 @@ def targets(table: Table, chunk: Chunk, place: int, name: str) -> Floats:
     return y
 
 
-def weights(table: Table, chunk: Chunk, place: int, name: str) -> Floats:
-    weight = column_of(chunk, place)
+def weights(table: Table, chunk: Chunk, position: int, name: str) -> Floats:
+    weight = column_of(chunk, position)
     rule = "A `weight` must be 0, or a number from 1e-30 to 1e30. Correct it."
     _require(are_weights(weight), "bad_weight", rule, weight, table, chunk, name)
     return weight
@@ -35,8 +35,8 @@ def are_weights(weight: Floats) -> Mask:
     return sound
 
 
-def column_of(chunk: Chunk, place: int) -> Floats:
-    cells = chunk.numbers[:, place : place + 1]
+def column_of(chunk: Chunk, position: int) -> Floats:
+    cells = chunk.numbers[:, position : position + 1]
     return np.array(cells if isinstance(cells, np.ndarray) else cells.toarray()).ravel()
 
 

@@ -17,7 +17,7 @@ _DRESSED_NUMBER = re.compile(
 
 
 def text_warning(texts: Spellings, has_numbers: bool, name: str) -> Notice | None:
-    """`texts` are the cells that keep a column from being numbers."""
+    """Warn if a text column may be meant as numbers. `texts` are its cells that are no numbers."""
     example = quote(next(iter(texts)))
     if all(_DRESSED_NUMBER.fullmatch(cell.strip()) for cell in islice(texts, 100)):
         message = (
@@ -35,7 +35,7 @@ def text_warning(texts: Spellings, has_numbers: bool, name: str) -> Notice | Non
 
 
 def level_warnings(cells: Spellings, name: str) -> Iterator[Notice]:
-    """Spellings that became one level, and levels that were perhaps meant as one."""
+    """Warn of spellings that became one level, and of levels that were perhaps meant as one."""
     written = list(dict.fromkeys(cell.strip() for cell in cells))
     if merged := _alike(written, fold):
         message = (

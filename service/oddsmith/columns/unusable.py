@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from oddsmith.schemas.replies import Notice, Reason
 _ROW_NUMBER_NAMES = {UNNAMED, "Unnamed: 0"}
 """What R and pandas call the row numbers that they write."""
 _ID_NAME = re.compile(r"(?i:(.*[^a-z])?(id|index))|.*[a-z](Id|ID)")
+_id_notice = partial(Notice, code="identifier_column")
 
 Finding = tuple[int, Reason | None, Notice]
 """A column, why it is left out (None if it stays), and what to tell the user."""
@@ -43,10 +45,10 @@ def _among_numbers(survey: Survey, roles: Roles) -> Iterator[Finding]:
             yield _empty(column, name)
         elif column == 0 and name in _ROW_NUMBER_NAMES and _counts_rows(survey, column):
             message = f"Column {quote(name)} only numbers the rows, and is left out."
-            yield column, "identifier", _identifier(name, message)
+            yield column, "identifier", _id_notice(message=message, column=name)
         elif survey.table.names and _ID_NAME.fullmatch(name) and _counts_rows(survey, column):
             message = f"Column {quote(name)} looks like an id, but is used. Name it in `ignore`."
-            yield column, None, _identifier(name, message)
+            yield column, None, _id_notice(message=message, column=name)
 
 
 def _among_strings(survey: Survey, roles: Roles) -> Iterator[Finding]:
@@ -69,16 +71,12 @@ def _among_strings(survey: Survey, roles: Roles) -> Iterator[Finding]:
                 f"Column {quote(name)} looks like ids or free text ({distinct:,} distinct values "
                 f"in {sum(sizes):,}), and is left out. To use it, name it in `categorical`."
             )
-            yield column, "identifier", _identifier(name, message)
+            yield column, "identifier", _id_notice(message=message, column=name)
 
 
 def _counts_rows(survey: Survey, column: int) -> bool:
     cells = survey.first_cells(column)
     return bool((cells == np.round(cells)).all()) and len(np.unique(cells)) == len(cells)
-
-
-def _identifier(name: str, message: str) -> Notice:
-    return Notice(code="identifier_column", message=message, column=name)
 
 
 def _empty(column: int, name: str) -> Finding:

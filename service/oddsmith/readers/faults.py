@@ -1,4 +1,4 @@
-"""The refusals that training and scoring share."""
+"""The refusals of bad data that several modules share, with their cures."""
 
 import re
 
@@ -40,8 +40,8 @@ def not_a_number(
     kind, cures = format_of(table.reading), ["Correct it"]
     if "decimal" in kind.options and is_numeral(cell.strip()):
         cures.append("set `decimal` or `thousands`")
-    elif kind.missing_cure:
-        cures.append(kind.missing_cure)
+    elif kind.cure:
+        cures.append(kind.cure)
     if may_be_category:
         cures.append("name the column in `categorical` or `ignore`")
     return InvalidError(

@@ -7,17 +7,18 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
 from oddsmith.errors import InvalidError
 from oddsmith.readers.compression import Packed
+from oddsmith.readers.numerals import Numerals, missing_spellings
 from oddsmith.readers.table import Known, Table
 from oddsmith.schemas.options import ReadOptions
 from oddsmith.schemas.replies import Reading
 
 
 class Reader(Protocol):
-    """What a format's module defines. Only a format with no `signature` needs `claims`."""
+    """What a format's module defines. `claims` is for a rival to `TEXT` with no `signature`."""
 
     def open_file(self, file: Packed, options: ReadOptions, known: Known | None) -> Table:
         """Settle the table's shape, and leave its rows unread."""
@@ -41,8 +42,9 @@ class Format:
     is_text: bool = False
     """Whether it is lines of text, which may be compressed."""
     may_be_source: bool = True
-    may_have_labels_apart: bool = False
-    missing_cure: str | None = None
+    labels_apart: bool = False
+    """Whether labels may come beside the rows, in no column."""
+    cure: str | None = None
     """How to mark a cell as missing, for the message that refuses it as no number."""
 
     def recognises(self, head: bytes) -> bool:
@@ -59,19 +61,15 @@ _JSON_START = rb"""(?x) (?:\xef\xbb\xbf)?\s*'?
     (?: \{ (?! [^{\[:"\n]+ \} )  |  \[ \s* [\[{]  |  \[ [^\[\]()]* (?:\]\s*)? \Z )"""
 _NULL, _LIST = "send null for a missing value", "list it in `missing`"
 
-JSON = Format(
-    "json", "JSON rows", None, (), _JSON_START, may_have_labels_apart=True, missing_cure=_NULL
-)
+JSON = Format("json", "JSON rows", None, (), _JSON_START, labels_apart=True, cure=_NULL)
 NPY = Format("npy", "A NumPy array", "npy", ["missing"], rb"\x93NUMPY", may_be_source=False)
-TEXT = Format(
-    "table", "Text", "text.dialect", ReadOptions.model_fields, is_text=True, missing_cure=_LIST
-)
+TEXT = Format("table", "Text", "text.dialect", ReadOptions.model_fields, is_text=True, cure=_LIST)
 FORMATS = (
     JSON,
     NPY,
     Format("parquet", "Parquet", "parquet", ["missing"], rb"PAR1.*\0"),  # PAR1 may name a column.
     Format("libsvm", "LIBSVM", "libsvm", ["encoding", "skip_rows"], is_text=True),
-    TEXT,  # Last, as it claims anything.
+    TEXT,
 )
 
 _SAVE_AS_CSV = "Save the sheet as CSV, and send that."
@@ -121,8 +119,19 @@ def open_table(
     return found.reader.open_file(file, settled, known)
 
 
+def plain_numerals(options: ReadOptions, known: Known | None) -> Numerals:
+    """Plain numbers, with the missing values that the options list, or else that training did."""
+    trained = known.reading.missing if known else None
+    return Numerals(missing=missing_spellings(options.missing or trained))
+
+
+def reading_of(name: Any, numerals: Numerals, **settled: Any) -> Reading:
+    missing = None if numerals.missing is None else sorted(numerals.missing)
+    return Reading(format=name, missing=missing, **settled)
+
+
 def _find_format(file: Packed, options: ReadOptions, known: Known | None) -> Format:
-    """Choose by the signature, else by the `format` option, else by the first lines."""
+    """Choose by the signature, else the `format` option, else the first lines, else `TEXT`."""
     found = sniff(file.head)
     named = next((one for one in FORMATS if one.name == options.format), None)
     if found and file.codec and not found.is_text:
@@ -136,7 +145,6 @@ def _find_format(file: Packed, options: ReadOptions, known: Known | None) -> For
         if re.match(signature, file.head, re.DOTALL):
             raise InvalidError("unsupported_format", f"The upload is {kind}. {cure}")
     file.check_unpacked_size()
-    unsigned = (one for one in FORMATS if not one.signature)
-    return (
-        found or named or next(one for one in unsigned if one.reader.claims(file, options, known))
-    )
+    unsigned = (one for one in FORMATS if not one.signature and one is not TEXT)
+    claimed = (one for one in unsigned if one.reader.claims(file, options, known))
+    return found or named or next(claimed, TEXT)

@@ -16,14 +16,14 @@ _FULL_WIDTH = {0xFEE0 + code: code for code in range(ord("!"), ord("~") + 1)}
 
 
 def fold(text: str) -> str:
-    """What is left of a name or a word when case, spacing and letters' width do not matter."""
+    """Normalise a name or a word, so that case, spacing and letters' width do not matter."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.translate(_FULL_WIDTH).casefold())
     return " ".join(text.casefold().split())
 
 
 def distinct_names(header: Sequence[str]) -> tuple[str, ...]:
-    """Blank names become `unnamed`, and repeats `a_2`, `a_3`, ..., whatever their position."""
+    """Make a header's names distinct: a blank becomes `unnamed`, and repeats `a_2`, `a_3`, ..."""
     taken = set(header)
     repeats: dict[str, int] = {}
     names = []

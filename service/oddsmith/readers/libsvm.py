@@ -21,7 +21,7 @@ from oddsmith.readers.numerals import PLAIN_PATTERN, Numerals
 from oddsmith.readers.sparse import place_of, sparse_chunk
 from oddsmith.readers.table import Chunk, Known, require_shape
 from oddsmith.readers.text.arrow import lengths, one_string, to_arrow, to_mask, to_numpy
-from oddsmith.readers.text.lines import Lines, Source
+from oddsmith.readers.text.lines import Lines, TextSource
 from oddsmith.readers.text.values import read_strings
 from oddsmith.schemas.options import ReadOptions
 from oddsmith.schemas.replies import Reading
@@ -33,11 +33,10 @@ _SEVERAL_LABELS = re.compile(r"\d,[-+]?\d")
 
 def claims(file: Packed, options: ReadOptions, known: Known | None) -> bool:
     """Whether most of what follows the labels of the first lines is `index:value`."""
-    source = Source(file.open, options.encoding or "utf-8")
+    source = TextSource(file.open, options.encoding or "utf-8")
     head = next(source.blocks(options.skip_rows or 0), Lines(1, b"")).data[:20_000]
-    rows = [
-        line.split() for line in _REMARKS.sub(b"", head).decode(errors="ignore").split("\n")[:50]
-    ]
+    text = _REMARKS.sub(b"", head).decode(errors="ignore")
+    rows = [line.split() for line in text.split("\n")[:50]]
     entries = [word for row in rows for word in row[1:200]]
     if not entries and known and known.reading.sparse:
         cells = [row[0] for row in rows if row]
@@ -65,7 +64,7 @@ class LibsvmTable:
     text_columns: frozenset[int] = frozenset()
 
     def __init__(self, file: Packed, options: ReadOptions, known: Known | None) -> None:
-        self._source = Source(file.open, options.encoding or "utf-8")
+        self._source = TextSource(file.open, options.encoding or "utf-8")
         self._skip = options.skip_rows or 0
         if known:
             first, self.width = known.reading.first_index or 0, len(known.names)
@@ -128,9 +127,8 @@ open_file = LibsvmTable
 
 
 def _parse(block: Lines) -> _Rows:
-    data = (
-        _REMARKS.sub(b"", block.data) if b"#" in block.data or b"qid" in block.data else block.data
-    )
+    has_remarks = b"#" in block.data or b"qid" in block.data
+    data = _REMARKS.sub(b"", block.data) if has_remarks else block.data
     lines = pc.ascii_trim_whitespace(pc.split_pattern(one_string(data), "\n").values)
     written = np.flatnonzero(lengths(lines))
     split = pc.ascii_split_whitespace(lines.take(to_arrow(written)))

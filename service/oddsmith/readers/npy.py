@@ -13,17 +13,9 @@ from numpy.typing import NDArray
 from oddsmith.core.arrays import Floats
 from oddsmith.errors import InvalidError
 from oddsmith.readers.compression import Packed
+from oddsmith.readers.formats import plain_numerals, reading_of
 from oddsmith.readers.numerals import Numerals
-from oddsmith.readers.table import (
-    Chunk,
-    Known,
-    Strays,
-    Strings,
-    as_slice,
-    plain_numerals,
-    reading_of,
-    require_shape,
-)
+from oddsmith.readers.table import Chunk, Known, Strays, Strings, as_slice, require_shape
 from oddsmith.schemas.options import ReadOptions
 
 _CHUNK_CELLS = 1 << 18

@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 
 from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.compression import Packed
+from oddsmith.readers.formats import plain_numerals, reading_of
 from oddsmith.readers.npy import blank_non_numbers
-from oddsmith.readers.table import Chunk, Known, Strays, plain_numerals, reading_of, require_shape
+from oddsmith.readers.table import Chunk, Known, Strays, require_shape
 from oddsmith.readers.text.arrow import to_mask, to_numpy
 from oddsmith.readers.text.cells import ColumnCells
 from oddsmith.readers.text.values import read_numbers, read_strings
@@ -32,17 +33,13 @@ class ParquetTable:
             groups = (metadata.row_group(at) for at in range(metadata.num_row_groups))
             unpacked = sum(group.total_byte_size for group in groups)
             # pandas stores a frame's unnamed index as a column.
-            self._stored = [
-                at for at, name in enumerate(schema.names) if "__index_level_" not in name
-            ]
-            fields = [schema.field(at) for at in self._stored]
+            kept = {at: one for at, one in enumerate(schema) if "__index_level_" not in one.name}
+        self._stored, fields = list(kept), kept.values()
         self.width = len(fields)
         require_shape(metadata.num_rows, self.width)
         file.require_room(max(unpacked, _LEAST_CELL_BYTES * metadata.num_rows * self.width))
         self.names = tuple(field.name.strip() for field in fields)
-        self.text_columns = frozenset(
-            at for at, field in enumerate(fields) if not _is_number(field)
-        )
+        self.text_columns = frozenset(at for at, one in enumerate(fields) if not _is_number(one))
         self.numerals = plain_numerals(options, known)
         self.reading = reading_of("parquet", self.numerals, header=True)
 

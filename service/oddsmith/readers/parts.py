@@ -1,4 +1,4 @@
-"""Several files as one table. The first sets the columns, and the others must agree with it."""
+"""Reads several files as one table. The first sets the columns, and the others must agree."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence

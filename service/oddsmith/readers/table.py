@@ -10,8 +10,7 @@ from typing import Any, Protocol, runtime_checkable
 from oddsmith.core.arrays import Ints, Matrix
 from oddsmith.errors import InvalidError
 from oddsmith.limits import MAX_COLUMNS
-from oddsmith.readers.numerals import Numerals, missing_spellings
-from oddsmith.schemas.options import ReadOptions
+from oddsmith.readers.numerals import Numerals
 from oddsmith.schemas.replies import Reading
 
 
@@ -75,7 +74,7 @@ class Table(Protocol):
 
     @property
     def reading(self) -> Reading:
-        """How it is read."""
+        """Its format and dialect."""
 
     @property
     def numerals(self) -> Numerals:
@@ -116,17 +115,6 @@ class Reconcilable(Protocol):
         """These tables of its own type, given by their files' names, all read in one way."""
 
 
-def plain_numerals(options: ReadOptions, known: Known | None) -> Numerals:
-    """Plain numbers, with the missing values that the options list, or else that training did."""
-    trained = known.reading.missing if known else None
-    return Numerals(missing=missing_spellings(options.missing or trained))
-
-
-def reading_of(name: Any, numerals: Numerals, **settled: Any) -> Reading:
-    missing = None if numerals.missing is None else sorted(numerals.missing)
-    return Reading(format=name, missing=missing, **settled)
-
-
 def require_shape(rows: int, width: int) -> None:
     if not (rows and width):
         raise InvalidError("no_rows", "The data has no rows or no columns. Send at least one.")
@@ -136,7 +124,7 @@ def require_shape(rows: int, width: int) -> None:
 
 
 def as_slice(columns: Sequence[int]) -> slice | list[int]:
-    """Columns that lie side by side are copied several times as fast by a slice."""
+    """Index columns by a slice if they are adjacent, as that copies several times as fast."""
     start = columns[0] if len(columns) else 0
     run = range(start, start + len(columns))
     return slice(run.start, run.stop) if list(columns) == list(run) else list(columns)

@@ -1,1 +1,1 @@
-"""Data that a request names by its place: in a folder or a bucket that the operator allows."""
+"""Data that a request names by its location: in a folder or a bucket that the operator allows."""

@@ -22,7 +22,7 @@ _log = logging.getLogger("oddsmith")
 
 @dataclass(frozen=True, kw_only=True)
 class BucketFile(NamedFile):
-    """Its `path` is its key, and its `version` its ETag."""
+    """An object in a bucket. Its `path` is its key, and its `version` its ETag."""
 
     bucket: str
     size: int
@@ -61,7 +61,7 @@ def files_in_bucket(prefix: str, steps: list[str]) -> list[NamedFile]:
 
 @cache
 def _store(bucket: str) -> S3Store:
-    """Each process has its own credentials, from the usual AWS variables."""
+    """This process's client for a bucket, with credentials from the usual AWS variables."""
     return s3_client(f"s3://{bucket}", {"retry_timeout": timedelta(seconds=30)})
 
 

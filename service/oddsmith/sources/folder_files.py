@@ -13,10 +13,10 @@ from oddsmith.sources.patterns import is_pattern, matches, unreadable
 
 @dataclass(frozen=True)
 class FolderFile(NamedFile):
-    """Its `path` has no links."""
+    """A file on disk, whose `path` has no symbolic links."""
 
     def raw(self) -> IO[bytes]:
-        """Only if it is still the file that was checked: a link may have been put in its place."""
+        """Open the file, if it is still the one that was checked: a link may have replaced it."""
         with suppress(OSError, RuntimeError):
             if self.path.resolve() == self.path and _version(self.path.stat()) == self.version:
                 file = self.path.open("rb")
@@ -27,7 +27,7 @@ class FolderFile(NamedFile):
 
 
 def files_in_folder(folder: str, steps: list[str], allowed: Sequence[str]) -> list[NamedFile]:
-    """None at all, if any step leads out of the allowed folders."""
+    """List the matching files, or none at all if any step leads out of the allowed folders."""
     bounds = [Path(prefix).resolve() for prefix in allowed if prefix.startswith("/")]
     try:
         found = [(Path(), Path(folder).resolve())]

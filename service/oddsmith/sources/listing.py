@@ -4,14 +4,14 @@ import hashlib
 import json
 from collections.abc import Sequence
 
-from oddsmith.errors import InvalidError
+from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.compression import NamedFile
 from oddsmith.sources.folder_files import files_in_folder
-from oddsmith.sources.patterns import refusal, steps_below
+from oddsmith.sources.patterns import steps_below
 
 
 def find_files(source: str, allowed: Sequence[str]) -> list[NamedFile]:
-    """At least one, in the order of their names."""
+    """List a source's files in the order of their names, or refuse it if it has none."""
     if not allowed:
         raise InvalidError(
             "sources_off",
@@ -24,11 +24,16 @@ def find_files(source: str, allowed: Sequence[str]) -> list[NamedFile]:
     for prefix in allowed:
         if (steps := steps_below(prefix, source)) and (files := _files(prefix, steps, allowed)):
             return sorted(files, key=lambda file: file.name)
-    raise refusal(source)
+    raise InvalidError(  # The same for what is out of bounds and what is absent, to reveal neither.
+        "bad_source",
+        f"`source` is {quote(source)}, which names no file that the service may read. Give the "
+        "whole path or s3:// URL of a file, or a pattern such as /data/part-*.csv, under one of "
+        "ODDSMITH_SOURCES. Neither `..` nor a link may lead out of them.",
+    )
 
 
 def digest_of(source: str, files: Sequence[NamedFile]) -> str:
-    """Of the listing. That of the contents would take another pass over all of them."""
+    """The SHA-256 of a source's listing. That of its contents would take another pass."""
     listing = [source, *((file.name, file.version) for file in files)]
     return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
 

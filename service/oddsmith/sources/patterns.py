@@ -3,11 +3,11 @@
 import re
 from fnmatch import fnmatchcase
 
-from oddsmith.errors import InvalidError, quote
+from oddsmith.errors import InvalidError
 
 
 def steps_below(prefix: str, source: str) -> list[str] | None:
-    """None unless the source lies under the prefix as it is written. Nothing is decoded."""
+    """Split a source into its steps below a prefix, or None if, undecoded, it is not below it."""
     start = prefix.rstrip("/") + "/"
     steps = source.removeprefix(start).split("/")
     is_plain = source.isprintable() and not {"", ".", ".."} & set(steps)
@@ -19,19 +19,9 @@ def is_pattern(step: str) -> bool:
 
 
 def matches(name: str, step: str) -> bool:
-    """A wildcard passes over hidden files, and markers such as Spark's `_SUCCESS`."""
+    """Whether a name fits a step. Wildcards skip hidden files and markers such as `_SUCCESS`."""
     is_hidden = name.startswith((".", "_")) and name[0] != step[0]
     return name == step or (not is_hidden and fnmatchcase(name, step))
-
-
-def refusal(source: str) -> InvalidError:
-    """The same for what is out of bounds and what is not there, so that it reveals neither."""
-    return InvalidError(
-        "bad_source",
-        f"`source` is {quote(source)}, which names no file that the service may read. Give the "
-        "whole path or s3:// URL of a file, or a pattern such as /data/part-*.csv, under one of "
-        "ODDSMITH_SOURCES. Neither `..` nor a link may lead out of them.",
-    )
 
 
 def unreadable() -> InvalidError:

@@ -10,7 +10,7 @@ from oddsmith.core.arrays import Ints, Mask
 
 
 def to_arrow(values: Ints) -> pa.Array:
-    """Positions to take."""
+    """Positions as an Arrow array, for `take`."""
     data = pa.py_buffer(np.ascontiguousarray(values, np.int64))
     return pa.Array.from_buffers(pa.int64(), len(values), [None, data])
 
@@ -40,5 +40,5 @@ def only(strings: pa.Array, kept: Mask) -> pa.Array:
 
 
 def to_mask(flags: pa.Array) -> Mask:
-    """Booleans without nulls."""
+    """Arrow booleans, which must have no nulls, as a NumPy mask."""
     return to_numpy(flags.cast(pa.uint8()), np.bool_)

@@ -1,4 +1,4 @@
-"""The lines below the header, and those among them that are no rows."""
+"""The lines below the header, without the comments among them."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from oddsmith.errors import InvalidError
 from oddsmith.readers.numerals import is_numeral
 from oddsmith.readers.text.head import is_comment
-from oddsmith.readers.text.lines import Lines, Source, count_lines
+from oddsmith.readers.text.lines import Lines, TextSource, count_lines
 from oddsmith.readers.text.records import BLANKS, split_records, whole_records
 
 _HASH_LINE = re.compile(rb"^[ \t]*#[^\n]*", re.MULTILINE)
@@ -16,9 +16,9 @@ _QUOTED = re.compile(rb'"[^"]*"')
 
 @dataclass(frozen=True)
 class DataLines:
-    """Where the rows are. `cells` counts a usual row's cells, the blank trailing ones too."""
+    """The lines that hold rows. `cells` counts a usual row's cells, blank trailing ones too."""
 
-    source: Source
+    source: TextSource
     delimiter: str
     first_line: int
     cells: int
@@ -47,7 +47,7 @@ class DataLines:
         return is_spaced and not self.width <= len(record.cells) <= self.cells
 
     def _uncommented(self, blocks: Iterable[Lines]) -> Iterator[Lines]:
-        """With a blank line in place of each comment. A line inside a quoted cell is none."""
+        """Replace each comment with a blank line. A line inside a quoted cell is no comment."""
         quotes = 0
         for block in blocks:
             data, kept, start, counted = block.data, [], 0, 0
@@ -61,7 +61,7 @@ class DataLines:
             yield Lines(block.first_line, b"".join([*kept, data[start:]])) if kept else block
 
     def refuse_gaps(self, first_line: int) -> None:
-        """With one column, passing over a blank line could shift every prediction after it."""
+        """Refuse a blank line amid rows of one column: skipping it could shift the predictions."""
         padding = f" \t\n{self.delimiter}".encode()
         blank_line = re.compile(rb"^[ \t%s]*\n" % self.delimiter.encode(), re.MULTILINE)
         gap = None

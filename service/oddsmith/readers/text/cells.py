@@ -25,7 +25,7 @@ class Cells(Protocol):
 
     @property
     def rows(self) -> int:
-        """How many there are."""
+        """The number of rows."""
 
     def column(self, index: int) -> pa.Array:
         """One column's cells, as strings or as a dictionary of strings."""
@@ -64,7 +64,7 @@ class FlatCells:
         ends = np.maximum.reduceat(np.arange(1, len(written) + 1) * written, self.starts)
         return np.maximum(ends - self.starts, 0)
 
-    def check(self, width: int) -> None:
+    def checked(self, width: int) -> "FlatCells":
         """Refuse a row that has too few cells, or too many that are not blank."""
         wrong = self.sizes < width
         extra = np.maximum(self.sizes - width, 0)
@@ -76,6 +76,7 @@ class FlatCells:
         if wrong.any():
             row = int(wrong.argmax())
             raise ragged(int(self.lines[row]), int(self.sizes[row]), width)
+        return self
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,7 @@ def split_columns(
 
 
 def _is_tidy(data: bytes, delimiter: str) -> bool:
-    """Whether it is free of what Arrow would take for cells: blank rows, and runs of blanks."""
+    """Whether a block has no blank rows or runs of blanks, which Arrow would take for cells."""
     if delimiter == BLANKS and (
         data.startswith(b" ") or any(run in data for run in (b"\t", b"  ", b" \n", b"\n "))
     ):

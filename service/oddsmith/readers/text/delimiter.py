@@ -44,7 +44,7 @@ class _Split:
 
     @cached_property
     def cells(self) -> list[str]:
-        """Those of the later rows, which are data if any are."""
+        """The cells of the later rows, which are the likeliest to be data."""
         return [cell for row in self.rows[len(self.rows) // 2 :] for cell in row.cells]
 
     @cached_property
@@ -114,7 +114,7 @@ def _best(head: Head, splits: list[_Split], options: ReadOptions, known: Known |
 def _comma_or_blanks(
     head: Head, comma: _Split, blanks: _Split, options: ReadOptions, known: Known | None
 ) -> _Split:
-    """Rows such as `0 1,5`."""
+    """Choose between commas and blanks for rows such as `0 1,5`, or refuse them."""
     if blanks.agreement > comma.agreement or "," in (options.decimal, options.thousands):
         return blanks
     if options.decimal == "." or options.thousands == " ":

@@ -6,14 +6,15 @@ from dataclasses import replace
 from oddsmith.errors import JOINED_LINES_HINT, InvalidError, count, quote
 from oddsmith.limits import MAX_COLUMNS
 from oddsmith.readers.compression import Packed
+from oddsmith.readers.formats import plain_numerals, reading_of
 from oddsmith.readers.numerals import Numerals, is_numeral
-from oddsmith.readers.table import Known, plain_numerals, reading_of
+from oddsmith.readers.table import Known
 from oddsmith.readers.text.body import DataLines
 from oddsmith.readers.text.cells import split_flat
 from oddsmith.readers.text.delimiter import declared_delimiter, find_delimiter
 from oddsmith.readers.text.head import MISSING, NUMBER, WORD, Head, Sample, kinds, read_head
 from oddsmith.readers.text.header import FirstRow, is_header, names_the_inputs, unsure_of_header
-from oddsmith.readers.text.lines import Source, count_lines
+from oddsmith.readers.text.lines import TextSource, count_lines
 from oddsmith.readers.text.marks import find_marks
 from oddsmith.readers.text.preamble import Page, find_top, has_row_names
 from oddsmith.readers.text.records import BLANKS, TextRecord, whole_records
@@ -21,15 +22,11 @@ from oddsmith.readers.text.text_table import TextTable, no_rows
 from oddsmith.schemas.options import ReadOptions
 
 
-def claims(file: Packed, options: ReadOptions, known: Known | None) -> bool:
-    return True
-
-
 def open_file(file: Packed, options: ReadOptions, known: Known | None) -> TextTable:
-    return open_text(Source(file.open, options.encoding or "utf-8"), options, known)
+    return open_text(TextSource(file.open, options.encoding or "utf-8"), options, known)
 
 
-def open_text(source: Source, options: ReadOptions, known: Known | None = None) -> TextTable:
+def open_text(source: TextSource, options: ReadOptions, known: Known | None = None) -> TextTable:
     """Work out what `options` leaves open, and refuse where there are two plausible readings."""
     plain = plain_numerals(options, known)
     page = _read_page(source, options, known, plain)
@@ -74,7 +71,7 @@ def open_text(source: Source, options: ReadOptions, known: Known | None = None) 
 
 
 def _read_page(
-    source: Source, options: ReadOptions, known: Known | None, numerals: Numerals
+    source: TextSource, options: ReadOptions, known: Known | None, numerals: Numerals
 ) -> Page:
     head = read_head(source, options.skip_rows or 0)
     empty = "The file has no rows" + (" after `skip_rows`." if options.skip_rows else ".")
@@ -103,7 +100,7 @@ def _read_page(
     return Page(head, delimiter, records, padded)
 
 
-def _check_quotes(source: Source, page: Page, top: int) -> None:
+def _check_quotes(source: TextSource, page: Page, top: int) -> None:
     """Refuse an open quote before the rows that it swallowed are missed, or taken for names."""
     if any('"' in line for line in page.head.lines):
         end = page.head.first_line + len(page.head.lines)
@@ -116,9 +113,7 @@ def _check_split(page: Page) -> None:
     """Refuse whole rows in one cell, as a spreadsheet saves a file that it did not split."""
     rows = page.body.values(0)
     parts = (re.split(r"[\s,;|]+", row, maxsplit=50) for row in rows if not is_numeral(row))
-    if len(rows) > 1 and sum(len(row) > 1 and any(map(is_numeral, row)) for row in parts) == len(
-        rows
-    ):
+    if 1 < len(rows) == sum(len(row) > 1 and any(map(is_numeral, row)) for row in parts):
         raise InvalidError(
             "unsplit_rows",
             f"Each row is a single cell, such as {quote(rows[0])}. Split it into columns (in a "
@@ -203,8 +198,5 @@ def _filled_width(body: DataLines, width: int) -> int:
 def _text_columns(sample: Sample) -> frozenset[int]:
     if len(sample.numeric) == sample.width:
         return frozenset()
-    return frozenset(
-        column
-        for column in range(sample.width)
-        if sample.count(column, WORD) > sample.count(column, NUMBER)
-    )
+    columns = range(sample.width)
+    return frozenset(at for at in columns if sample.count(at, WORD) > sample.count(at, NUMBER))

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from oddsmith.limits import MAX_LINE_BYTES
 from oddsmith.readers.numerals import PLAIN_PATTERN, is_numeral
-from oddsmith.readers.text.lines import Source
+from oddsmith.readers.text.lines import TextSource
 from oddsmith.readers.text.records import TextRecord, split_line, split_records
 
 NUMBER, WORD, MISSING = "n", "w", "-"
@@ -49,8 +49,8 @@ class Head:
         return [TextRecord(line, cells) for line, cells in rows if any(cells)]
 
 
-def read_head(source: Source, skip: int) -> Head:
-    """Enough lines to judge by. Comments and empty rows do not count towards enough."""
+def read_head(source: TextSource, skip: int) -> Head:
+    """Read enough lines to judge the dialect by, not counting comments and empty rows."""
     lines: list[str] = []
     first_line, cost, size = skip + 1, 0, 0
     for number, line in _lines(source, skip):
@@ -64,7 +64,7 @@ def read_head(source: Source, skip: int) -> Head:
     return Head(first_line, lines, complete=True)
 
 
-def _lines(source: Source, skip: int) -> Iterator[tuple[int, str]]:
+def _lines(source: TextSource, skip: int) -> Iterator[tuple[int, str]]:
     """Numbered lines from the first that is not blank. After a final line end comes `""`."""
     started = ended = False
     for block in source.blocks(skip):
@@ -120,9 +120,6 @@ class Sample:
     rows: Sequence[Sequence[str]]
     kinds: Sequence[str]
 
-    def __getitem__(self, part: slice) -> "Sample":
-        return Sample(self.width, self.rows[part], self.kinds[part])
-
     @cached_property
     def _letters(self) -> str:
         return "".join(letters[: self.width].ljust(self.width, MISSING) for letters in self.kinds)
@@ -137,9 +134,7 @@ class Sample:
         if self.rows and self._letters == NUMBER * len(self._letters):
             return frozenset(range(self.width))
         return frozenset(
-            column
-            for column in range(self.width)
-            if self.count(column, NUMBER) >= max(1, self.count(column, WORD))
+            at for at in range(self.width) if self.count(at, NUMBER) >= max(1, self.count(at, WORD))
         )
 
     def values(self, column: int) -> list[str]:

@@ -33,12 +33,12 @@ class FirstRow:
 
     @cached_property
     def numbers(self) -> list[int]:
-        """Where it has a number above numbers."""
+        """The columns in which it has a number above numbers."""
         return self._over_numbers(NUMBER)
 
     @cached_property
     def misfits(self) -> list[int]:
-        """Where it has a word above numbers, unless the row is otherwise at home there."""
+        """The columns in which it has a word above numbers, unless such words are usual there."""
         strings = self._over_numbers(WORD)
         if not self.numbers:
             return strings
@@ -163,7 +163,7 @@ def _positions_are_names(first: FirstRow) -> bool | None:
 
 
 def _misfits_are_names(first: FirstRow) -> bool | None:
-    """Words above numbers are names, unless the rest of the row says that they are typos."""
+    """Whether words above numbers are names, or None if the row suggests that they are typos."""
     strings, numbers = len(first.misfits), len(first.numbers)
     mistyped = all(_MISTYPED_NUMBER.fullmatch(first.cells[at][:40]) for at in first.misfits)
     if first.recurring and (
@@ -177,13 +177,12 @@ def _misfits_are_names(first: FirstRow) -> bool | None:
     at_home = any(first.cells[at] in first.below.values(at) for at in first.numbers)
     if first.counts_up and (numbers > 2 or first.misfits[0] == 0 or not at_home):
         return True
-    return (
-        True if first.foreign == numbers or (strings >= max(2, numbers) and not at_home) else None
-    )
+    mostly_words = strings >= max(2, numbers) and not at_home
+    return True if first.foreign == numbers or mostly_words else None
 
 
 def _numbers_are_names(first: FirstRow) -> bool | None:
-    """A row such as `label,2019,2020` above rows such as `yes,3,4`."""
+    """Whether numbers are names, as in `label,2019,2020` above rows such as `yes,3,4`."""
     if first.recurring or not first.novelties:
         return False
     unlikely = prod(first.novelties) <= _UNLIKELY

@@ -22,7 +22,7 @@ class Lines:
 
 
 @dataclass(frozen=True)
-class Source:
+class TextSource:
     """Text that can be read from its start any number of times."""
 
     opener: Callable[[], IO[bytes]]

@@ -48,7 +48,7 @@ class Page:
         return is_comment(self.head.text(self.records[at]))
 
     def rows(self, start: int, width: int) -> list[int]:
-        """Those of the next records, from `start` on, that have this width."""
+        """The indexes of the next records, from `start` on, that have this width."""
         near = range(start, min(start + _REACH, len(self.records)))
         return [at for at in near if self.records[at].fits(width)]
 
@@ -94,7 +94,7 @@ def find_top(page: Page, known: Known | None) -> int:
 
 
 def _find_heading(page: Page, known: Known | None) -> int | None:
-    """A row of names that nothing like a row of data comes before."""
+    """Find a row of names that comes before anything like a row of data."""
     found: list[int] = []
     for at in range(len(page.records)):
         if known is not None and _is_model_header(page, at, known):

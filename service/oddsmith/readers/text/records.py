@@ -39,7 +39,7 @@ class TextRecord:
 
 
 def split_records(lines: Sequence[str], first_line: int, delimiter: str) -> Iterator[TextRecord]:
-    """The records that are not blank. It is slow, and forgives spaces around quotes.
+    """Split lines into the records that are not blank: slowly, forgiving spaces around quotes.
 
     A lone `""` is kept, as that is how a file of one column writes a missing value.
     """

@@ -10,7 +10,7 @@ from oddsmith.readers.faults import parts_disagree
 from oddsmith.readers.numerals import Numerals
 from oddsmith.readers.table import Chunk
 from oddsmith.readers.text.body import DataLines
-from oddsmith.readers.text.cells import Cells, split_columns, split_flat
+from oddsmith.readers.text.cells import split_columns, split_flat
 from oddsmith.readers.text.lines import Lines
 from oddsmith.readers.text.totals import refusing_totals
 from oddsmith.readers.text.values import read_numbers, read_strings
@@ -64,23 +64,14 @@ class TextTable:
     def _parse(
         self, numbers: Sequence[int], strings: Sequence[int], records: tuple[Lines, bool]
     ) -> Chunk | None:
-        cells = self._split(*records, numbers, strings)
+        (block, strict), delimiter, width = records, self.body.delimiter, self.width
+        columns = split_columns(block, delimiter, width, numbers, strings) if strict else None
+        cells = columns or split_flat(block, delimiter, width).checked(width)
         if not cells.rows:
             return None
         values, strays = read_numbers(cells, numbers, self.numerals)
-        return Chunk(
-            0, values, tuple(read_strings(cells.column(index)) for index in strings), strays
-        )
-
-    def _split(
-        self, block: Lines, strict: bool, numbers: Sequence[int], strings: Sequence[int]
-    ) -> Cells:
-        delimiter = self.body.delimiter
-        if strict and (columns := split_columns(block, delimiter, self.width, numbers, strings)):
-            return columns
-        cells = split_flat(block, delimiter, self.width)
-        cells.check(self.width)
-        return cells
+        texts = tuple(read_strings(cells.column(index)) for index in strings)
+        return Chunk(0, values, texts, strays)
 
 
 def _example(numerals: Numerals) -> str:

@@ -1,4 +1,4 @@
-"""A last row that sums up the others, which would pass for data."""
+"""Refuses a last row that sums up the others, which would pass for data."""
 
 from collections.abc import Iterable, Iterator
 
@@ -15,7 +15,7 @@ _FEWEST_TERMS = 4
 
 
 def refusing_totals(table: Table, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    """The same chunks, one behind, so that the cause is named before its effects are."""
+    """Pass chunks on, holding one back to refuse totals before they cause other faults."""
     sums: Floats | float = 0.0
     held = None
     for chunk in chunks:
@@ -37,7 +37,7 @@ def refusing_totals(table: Table, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
 
 
 def _added(sums: Floats | float, numbers: Floats) -> Floats:
-    """Each column's running sum, above its sum of squares."""
+    """Add rows to the running sums: (2, columns), of the values and of their squares."""
     with np.errstate(over="ignore", invalid="ignore"):
         if (gaps := np.isnan(numbers)).any():
             numbers = np.where(gaps, 0, numbers)

@@ -17,7 +17,7 @@ from oddsmith.readers.text.cells import Cells, FlatCells
 def read_numbers(
     cells: Cells, columns: Sequence[int], numerals: Numerals
 ) -> tuple[Floats, tuple[Strays, ...]]:
-    """(rows, columns) of what `Numerals.parse` gives, and the strays, with rows counted from 0."""
+    """Parse cells as `Numerals.parse` does: (rows, columns), and strays with rows from 0."""
     if (plain := _plain_numbers(cells, columns, numerals)) is not None:
         return plain, ()
     numbers = np.empty((cells.rows, len(columns)))
@@ -33,7 +33,7 @@ def read_numbers(
 
 
 def _plain_numbers(cells: Cells, columns: Sequence[int], numerals: Numerals) -> Floats | None:
-    """The usual wide table, cast where its cells lie. None if any of them needs more care."""
+    """Cast a block of plain numbers in one call, or give None if any cell needs more care."""
     if not isinstance(cells, FlatCells) or numerals.decimal != "." or numerals.sentinels:
         return None
     width = int(cells.sizes[0])
@@ -45,9 +45,8 @@ def _plain_numbers(cells: Cells, columns: Sequence[int], numerals: Numerals) -> 
         values = only(cells.cells, np.tile(wanted, cells.rows)).cast(pa.float64())
     except pa.ArrowInvalid:
         return None
-    numbers = np.array(
-        to_numpy(values, np.float64).reshape(-1, width)[:, as_slice(columns)], order="C"
-    )
+    rows = to_numpy(values, np.float64).reshape(-1, width)
+    numbers = np.array(rows[:, as_slice(columns)], order="C")
     return numbers if np.isfinite(numbers).all() else None
 
 
@@ -73,7 +72,7 @@ def _parse(strings: pa.Array, numerals: Numerals) -> tuple[Floats, Ints]:
 
 
 def _cast(strings: pa.Array, written: Mask, numerals: Numerals) -> Floats:
-    """Not finite where a cell is no number. Each attempt forgives more, and costs more."""
+    """Cast to floats, not finite where a cell is no number. Each try forgives and costs more."""
     has_point = numerals.decimal != "." and b"." in strings.buffers()[2].to_pybytes()
     if not has_point:
         with suppress(pa.ArrowInvalid):
