@@ -85,6 +85,12 @@ def disk_full(error: Exception) -> DiskFullError | None:
     )
 
 
+def require(sound: object, rule: str) -> None:
+    """Raise ValueError with the rule that a stored model breaks."""
+    if not sound:
+        raise ValueError(rule)
+
+
 def quote(text: object) -> str:
     """A user's text for a message: quoted, escaped, and short whatever they sent."""
     whole = str(text)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 
-from oddsmith.training import split, tallies
+from oddsmith.training import row_ranks, tallies
 from tests.parts import assert_same, trained_on
 
 pytestmark = pytest.mark.slow
@@ -44,7 +44,7 @@ def test_the_bytes_moved_do_not_grow_with_the_rows(
     cluster, metered, tmp_path, monkeypatch, options
 ):
     """Both sizes are past these limits on what is gathered."""
-    monkeypatch.setattr(split, "_GATHERED_ROWS", 0)
+    monkeypatch.setattr(row_ranks, "_GATHERED_ROWS", 0)
     monkeypatch.setattr(tallies, "EXACT_SCORES", 0)
     monkeypatch.setattr("oddsmith.core.solvers.preconditioning._GATHERED_ENTRIES", 0)
     meter, engine = metered

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from oddsmith.columns.table_schema import Records
+from oddsmith.columns.records import Records
 from oddsmith.core.dataset import MemoryDataset
 from oddsmith.errors import InvalidError
 from oddsmith.schemas.options import TrainOptions
-from oddsmith.training import split, tallies
+from oddsmith.training import row_ranks, split, tallies
 from tests.local import trained
 
 Y = np.random.default_rng(0).permutation(np.repeat([0, 1, 2, 3], [4000, 995, 4, 1]))
@@ -16,7 +16,7 @@ Y = np.random.default_rng(0).permutation(np.repeat([0, 1, 2, 3], [4000, 995, 4, 
 
 @pytest.fixture(autouse=True)
 def _low_limits(monkeypatch):
-    monkeypatch.setattr(split, "_GATHERED_ROWS", 0)
+    monkeypatch.setattr(row_ranks, "_GATHERED_ROWS", 0)
     monkeypatch.setattr(tallies, "EXACT_SCORES", 0)
 
 

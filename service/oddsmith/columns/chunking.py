@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
 
 import numpy as np
 
@@ -42,15 +41,9 @@ def _join(chunks: list[Chunk]) -> Chunk:
     return Chunk(
         chunks[0].first_row,
         stack([chunk.numbers for chunk in chunks]),
-        tuple(map(_join_strings, columns)),
+        tuple(map(Strings.join, columns)),
         tuple(strays for chunk in chunks for strays in chunk.strays),
     )
-
-
-def _join_strings(parts: tuple[Strings, ...]) -> Strings:
-    offsets = accumulate((len(part.levels) for part in parts), initial=0)
-    codes = [part.codes + np.int32(offset) for part, offset in zip(parts, offsets, strict=False)]
-    return Strings(np.concatenate(codes), [level for part in parts for level in part.levels])
 
 
 def _cut(chunk: Chunk, wanted: int) -> Iterator[Chunk]:
@@ -58,7 +51,7 @@ def _cut(chunk: Chunk, wanted: int) -> Iterator[Chunk]:
     size = -(-chunk.rows // pieces)
     for start in range(0, chunk.rows, size):
         rows = slice(start, start + size)
-        strings = tuple(Strings(column.codes[rows], column.levels) for column in chunk.strings)
+        strings = tuple(column.take(rows) for column in chunk.strings)
         yield Chunk(
             chunk.first_row + start, chunk.numbers[rows], strings, () if start else chunk.strays
         )

@@ -49,6 +49,11 @@ class Layout:
         categories = set(self.category_columns)
         return tuple(column for column in self.inputs if column not in categories)
 
+    @cached_property
+    def slots(self) -> dict[int, int]:
+        """Each input's position in a row as it is read: the numbers, and then the strings."""
+        return {at: slot for slot, at in enumerate([*self.number_columns, *self.category_columns])}
+
     def known(self, string_label: bool) -> Known:
         strings = {at for at, reason in self.left_out.items() if reason == "identifier"}
         strings.update(self.category_columns, [self.label] if string_label else [])

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from oddsmith.core.arrays import Floats, Ints
+from oddsmith.errors import require
 from oddsmith.readers.headings import fold
 from oddsmith.readers.numerals import Numerals
 from oddsmith.readers.table import Strings
@@ -88,6 +89,12 @@ class Levels:
             fold(value) if isinstance(value, str) else value: code
             for code, value in enumerate(self.values)
         }
+
+    def require_distinct(self) -> None:
+        """Raise ValueError unless these are values that `of` could have given."""
+        kinds = {isinstance(value, str) for value in self.values}
+        require(len(kinds) <= 1, "numbers and words are mixed")
+        require(len(self.places) == len(self), "a class or a level repeats")
 
     def find(self, cell: str, numerals: Numerals) -> int:
         """The cell's level, or MISSING or UNSEEN."""

@@ -11,41 +11,21 @@ from oddsmith.columns.classes import find_classes
 from oddsmith.columns.counting import ReadPlan, read_counting
 from oddsmith.columns.layout import Layout
 from oddsmith.columns.levels import MISSING, Levels
+from oddsmith.columns.records import Records
 from oddsmith.columns.roles import Roles
 from oddsmith.columns.survey import Survey, mistyped
 from oddsmith.columns.targets import are_targets, are_weights, column_of, targets, weights
 from oddsmith.columns.type_warnings import level_warnings
 from oddsmith.columns.unusable import unusable_columns
-from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
+from oddsmith.core.arrays import Floats, Matrix
 from oddsmith.core.dataset import Dataset, Engine
 from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.faults import too_few_rows, where
 from oddsmith.readers.numerals import Numerals
 from oddsmith.readers.sparse import UsedColumns
-from oddsmith.readers.table import Chunk, Strings, Table
+from oddsmith.readers.table import Chunk, Table
 from oddsmith.schemas.options import TrainOptions
 from oddsmith.schemas.replies import Notice
-
-
-@dataclass(frozen=True)
-class Records:
-    """Some labelled rows, not yet encoded."""
-
-    numbers: Matrix
-    strings: tuple[Strings, ...]
-    y: NDArray[Any]
-    weight: Floats
-    rows: Ints
-    group: Ints | None = None
-
-    def take(self, chosen: Mask) -> "Records | None":
-        """The chosen rows, or None if there are none."""
-        if chosen.all() or not chosen.any():
-            return self if chosen.any() else None
-        strings = tuple(Strings(column.codes[chosen], column.levels) for column in self.strings)
-        group = None if self.group is None else self.group[chosen]
-        labelled = self.y[chosen], self.weight[chosen], self.rows[chosen]
-        return Records(self.numbers[chosen], strings, *labelled, group)
 
 
 @dataclass(frozen=True)

@@ -26,3 +26,9 @@ def quietly(function: Callable[[Part], Result]) -> Callable[[Part], Result]:
             return function(part)
 
     return quiet
+
+
+def largest(parts: Floats, size: int) -> Ints:
+    """Find the largest in absolute value along the last axis. NaN comes first, to be noticed."""
+    sizes = np.where(np.isnan(parts), np.inf, np.abs(parts))
+    return np.argsort(-sizes, axis=-1, kind="stable")[..., :size]

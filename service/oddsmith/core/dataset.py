@@ -35,6 +35,16 @@ class Block:
         return Block(self.x[at], self.y[at], self.weight[at], self.rows[at])
 
 
+class Labelled(Protocol):
+    """Rows with labels and weights."""
+
+    @property
+    def y(self) -> NDArray[Any]: ...
+
+    @property
+    def weight(self) -> Floats: ...
+
+
 class Dataset(Protocol[Part_co]):
     """One or more parts, wherever they are kept."""
 
@@ -107,6 +117,17 @@ def add_each(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
 def collect(data: Dataset[Part_co], function: Callable[[Part_co], Result]) -> list[Result]:
     """Each part's result, in order."""
     return data.reduce(lambda part: [function(part)], list.__iadd__)
+
+
+def strata(part: Labelled, classes: int) -> Ints:
+    """Give each row's class. Regression has one."""
+    return part.y if classes > 1 else np.zeros(len(part.y), np.intp)
+
+
+def class_totals(part: Labelled, classes: int) -> Floats:
+    """Count each class's rows and sum their weights: (2, classes)."""
+    own = strata(part, classes)
+    return np.array([np.bincount(own, weight, classes) for weight in (None, part.weight)], float)
 
 
 def uniform(rows: Ints, seed: int) -> Floats:

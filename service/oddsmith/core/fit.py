@@ -71,6 +71,7 @@ class Fit:
     loss: float
     objective: float
     history: dict[int, float]
+    extent: Extent
     columns: Moments
     redundant: Mask
     """The features that others determine. Looked for only where there is no penalty."""
@@ -204,6 +205,7 @@ def _follow(
         point.loss,
         point.value,
         history.losses,
+        fitter.extent,
         columns,
         _redundant(objective, problem),
     )

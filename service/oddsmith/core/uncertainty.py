@@ -12,7 +12,6 @@ from oddsmith.core.fit import Fit, FitProblem, objective_of
 from oddsmith.core.losses import SQUARED
 from oddsmith.core.scaling import Scaling
 from oddsmith.core.solvers.curvature import Curvature
-from oddsmith.core.solvers.preconditioning import Extent
 
 _Z_95 = 1.959963984540054
 _WORST_CONDITION = 1e12
@@ -52,8 +51,7 @@ def uncertainty(
     indicators that add up to the intercept: the data tell only how their weights differ.
     """
     scaling = Scaling.of(fit.columns, problem.standardized, problem.intercept, problem.l2)
-    extent = Extent.of(data, 1 if problem.loss is SQUARED else max(2, problem.outputs))
-    objective = objective_of(data, extent, fit.columns, scaling, problem)
+    objective = objective_of(data, fit.extent, fit.columns, scaling, problem)
     curvature = Curvature.of(objective.hessian(scaling.from_user(fit.coefficients, fit.intercepts)))
     if not curvature.values[-1] < _WORST_CONDITION * curvature.values[0]:
         return None

@@ -1,55 +1,132 @@
-"""One category column's indicators."""
+"""A category: an indicator for each level."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from oddsmith.columns.levels import MISSING, UNSEEN, Levels
-from oddsmith.core.arrays import Ints
+from oddsmith.core.arrays import Floats, Ints, Mask
+from oddsmith.errors import quote
+from oddsmith.features.input_rows import Finding, InputRows, first_cell
+from oddsmith.features.term import Entries, Names, Term
 from oddsmith.limits import MAX_LEVELS
 from oddsmith.readers.numerals import Numerals
+from oddsmith.schemas.replies import Column, Label, Notice
+
+_UNSEEN = (
+    "{column} has a level with no weight of its own in {rows}, such as {example}. "
+    "Check its spelling."
+)
 
 
 @dataclass(frozen=True)
-class Category:
+class Category(Term):
     """The indicators are the levels in order, then the pool of rare ones, then a missing value."""
 
-    levels: Levels
-    pooled: int
+    column: int
+    levels: tuple[Label, ...]
+    pooled: Annotated[int, Field(ge=0)]
     """How many rare levels share one indicator."""
-    missing: int
+    missing: Annotated[int, Field(ge=0)]
     """How many training rows had no value."""
     drop_first: bool
 
+    def __post_init__(self) -> None:
+        if not (self.levels or self.missing):
+            raise ValueError("a category has no levels")
+        self._lookup.require_distinct()
+
     @classmethod
-    def of(
-        cls, weights: Mapping[str, float], rows: Mapping[str, int], numerals: Numerals, drop: bool
+    def learn(
+        cls,
+        column: int,
+        weights: Mapping[str, float],
+        rows: Mapping[str, int],
+        numerals: Numerals,
+        drop_first: bool,
     ) -> "Category":
-        """From the weight and the number of rows of each spelling."""
-        levels = Levels.of(weights, numerals)
-        places = np.array([levels.find(cell, numerals) for cell in weights], np.intp)
-        missing = sum(rows[cell] for cell, at in zip(weights, places, strict=True) if at == MISSING)
-        pooled = max(0, len(levels) - MAX_LEVELS)
+        """Find the levels, from the weight and the number of rows of each spelling."""
+        found = Levels.of(weights, numerals)
+        codes = np.array([found.find(cell, numerals) for cell in weights], np.intp)
+        missing = sum(rows[cell] for cell, at in zip(weights, codes, strict=True) if at == MISSING)
+        levels, pooled = found.values, max(0, len(found) - MAX_LEVELS)
         if pooled:
-            sizes = np.bincount(places + 1, list(weights.values()))[1:]
+            sizes = np.bincount(codes + 1, list(weights.values()))[1:]
             commonest = np.sort(np.argsort(-sizes, kind="stable")[:MAX_LEVELS])
-            levels = Levels(tuple(levels.values[place] for place in commonest))
-        return cls(levels, pooled, missing, drop)
+            levels = tuple(levels[code] for code in commonest)
+        return cls(column, levels, pooled, missing, drop_first)
+
+    @property
+    def columns(self) -> tuple[int]:
+        return (self.column,)
 
     @property
     def width(self) -> int:
         return len(self.levels) + bool(self.pooled) + bool(self.missing) - self.drop_first
 
-    def names(self, column: str) -> list[str]:
-        levels = [*self.levels.values, *["(other)"] * bool(self.pooled)]
-        levels += ["(missing)"] * bool(self.missing)
-        return [f"{column}={level}" for level in levels[self.drop_first :]]
+    @property
+    def per_row(self) -> int:
+        return 1
 
-    def indicators(self, codes: Ints) -> Ints:
-        """The indicator that each row's level sets, or a negative number for none."""
+    @property
+    def distinct(self) -> int:
+        """How many levels training saw."""
+        return len(self.levels) + self.pooled
+
+    def names(self, names: Names) -> list[str]:
+        levels = [*self.levels, *["(other)"] * bool(self.pooled)]
+        levels += ["(missing)"] * bool(self.missing)
+        return [f"{names[self.column]}={level}" for level in levels[self.drop_first :]]
+
+    def transform(self, rows: InputRows) -> Entries:
+        return Entries(np.ones((len(rows), 1)), self._indicators[self._codes(rows), None])
+
+    def typical(self) -> Floats:
+        return np.full(self.width, 1 / (self.width + self.drop_first))
+
+    def level_codes(self, rows: InputRows) -> Ints:
+        """Number each row's level from 0."""
+        return self._indicators[self._codes(rows)] + 1
+
+    def is_missing(self, rows: InputRows) -> Mask:
+        return np.asarray(self._codes(rows) == MISSING)
+
+    def check(self, rows: InputRows) -> Iterator[Finding]:
+        codes = self._codes(rows)
+        if (unseen := codes == UNSEEN if self.missing else codes <= MISSING).any():
+            example = first_cell(rows.cells(self.column), unseen)
+            yield Finding("unseen_level", _UNSEEN, self.column, unseen, example)
+
+    def notices(self, names: Names) -> Iterator[Notice]:
+        if self.pooled:
+            message = (
+                f"Column {quote(names[self.column])} has over {MAX_LEVELS:,} levels, so the rarest "
+                f"{self.pooled:,} share one weight."
+            )
+            yield Notice(code="pooled_levels", message=message, column=names[self.column])
+
+    def describe(self, names: Names) -> Column:
+        levels = [str(level) for level in self.levels]
+        return Column(name=names[self.column], type="category", missing=self.missing, levels=levels)
+
+    @cached_property
+    def _lookup(self) -> Levels:
+        return Levels(self.levels)
+
+    @cached_property
+    def _indicators(self) -> Ints:
+        """The indicator that each code sets, or -1."""
         size = len(self.levels)
-        places = np.arange(size + 2)
-        places[UNSEEN] = size if self.pooled else -1
-        places[MISSING] = size + bool(self.pooled) if self.missing else -1
-        return (places - self.drop_first)[codes]
+        found = np.arange(size + 2)
+        found[UNSEEN] = size if self.pooled else -1
+        found[MISSING] = size + bool(self.pooled) if self.missing else -1
+        return np.maximum(found - self.drop_first, -1)
+
+    def _codes(self, rows: InputRows) -> Ints:
+        if self.column not in rows.parsed:
+            rows.parsed[self.column] = self._lookup.codes(rows.cells(self.column), rows.numerals)
+        return rows.parsed[self.column]

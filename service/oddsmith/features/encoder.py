@@ -1,179 +1,166 @@
 """Columns to features: learnt once in training, stored in the model, used by every route."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oddsmith.columns.layout import Layout
-from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
+from oddsmith.core.arrays import Floats, Ints, Matrix
 from oddsmith.features.category import Category
-from oddsmith.features.polynomial import Polynomial, term_count
-from oddsmith.readers.sparse import UsedColumns, from_entries
+from oddsmith.features.input_rows import Finding, InputRows, NumberColumns
+from oddsmith.features.polynomial import Polynomial
+from oddsmith.features.sparse_indexes import SparseNumbers
+from oddsmith.features.term import Entries, Features, Term
+from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.sparse import from_entries
+from oddsmith.readers.table import Strings
 from oddsmith.schemas.replies import Column
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-_FAR_SPANS = 3
 _DENSE_FEATURES_PER_VALUE = 8
 """With more features than this for each value that a row holds, blocks are sparse."""
 
 
 @dataclass(frozen=True)
-class NumberColumns:
-    """What training saw of each numeric input."""
-
-    mean: Floats
-    """It stands in for a missing value."""
-    low: Floats
-    high: Floats
-    missing: Ints
-
-    @cached_property
-    def floor(self) -> Floats:
-        """Below this, a value is far outside the training range."""
-        return self._beyond(self.low, -1)
-
-    @cached_property
-    def ceiling(self) -> Floats:
-        return self._beyond(self.high, 1)
-
-    def _beyond(self, end: Floats, way: int) -> Floats:
-        with np.errstate(over="ignore"):
-            span = self.high - self.low
-            return np.where(span > 0, end + way * _FAR_SPANS * span, way * np.inf)
-
-
-@dataclass(frozen=True)
 class Encoder:
-    """Features follow the inputs' order, and products of numbers come last."""
+    """A model's terms. Their features follow the order of the inputs, and products come last."""
 
     layout: Layout
     numbers: NumberColumns
-    categories: tuple[Category, ...]
-    polynomial: Polynomial | None
-    used: UsedColumns | None = None
-    """Of LIBSVM data. `numbers` and the features then cover these columns alone."""
+    terms: tuple[Term, ...]
 
     @cached_property
     def width(self) -> int:
         """The number of features."""
-        degree = self.polynomial.degree if self.polynomial else 1
-        indicators = sum(category.width for category in self.categories)
-        return term_count(len(self.numbers.mean), degree) + indicators
+        return sum(term.width for term in self.terms)
 
     @cached_property
-    def is_plain(self) -> bool:
-        """Whether the inputs are the features."""
-        return not (self.categories or self.polynomial or self.used)
+    def positions(self) -> list[Ints]:
+        """Where each term's features stand among all."""
+        if len(self.terms) == 1:
+            return [np.arange(self.width)]
+        keys = [np.where(term.products(), self.layout.width, term.owners()) for term in self.terms]
+        ranks = np.argsort(np.argsort(np.concatenate(keys), kind="stable"))
+        return np.split(ranks, np.cumsum([term.width for term in self.terms])[:-1])
 
     @cached_property
-    def _places(self) -> tuple[Ints, Ints]:
-        """The feature of each numeric term, and the first feature of each category."""
-        is_category = np.isin(self.layout.inputs, self.layout.category_columns)
-        widths = np.ones(len(is_category), np.intp)
-        widths[is_category] = [category.width for category in self.categories]
-        starts = np.cumsum(widths) - widths
-        products = np.arange(widths.sum(), self.width)
-        return np.concatenate([starts[~is_category], products]), starts[is_category]
+    def added(self) -> int:
+        """How many more values a row can have as features than it had as inputs."""
+        return max(0, sum(term.per_row for term in self.terms) - len(self.layout.inputs))
 
     @property
-    def is_numeric(self) -> Mask:
-        """Which features are numbers, and not indicators."""
-        if not self.categories:
-            return np.ones(self.width, bool)
-        return np.isin(np.arange(self.width), self._places[0])
-
-    def encode(self, numbers: Matrix, codes: Sequence[Ints]) -> Matrix:
-        """(rows, features), from the numeric inputs and each category's level codes."""
-        if self.used:
-            return self._encode_sparse(self.used.narrow(numbers))
-        assert isinstance(numbers, np.ndarray)
-        if np.count_nonzero(gaps := np.isnan(numbers)):
-            numbers = np.where(gaps, self.numbers.mean, numbers)
-        if self.polynomial:
-            numbers = self.polynomial.expand(numbers)
-        if not self.categories:
-            return numbers
-        terms, starts = self._places
-        pairs = zip(self.categories, codes, strict=True)
-        indicators = np.column_stack([category.indicators(code) for category, code in pairs])
-        is_set = indicators >= 0
-        features = np.where(is_set, indicators + starts, 0)
-        if self.width <= _DENSE_FEATURES_PER_VALUE * (len(terms) + len(starts)):
-            x = np.zeros((len(numbers), self.width))
-            cells = features + self.width * np.arange(len(x))[:, None]
-            x.ravel()[cells[is_set]] = 1
-            x[:, terms] = numbers
-            return x
-        values = np.hstack([numbers, is_set])
-        features = np.hstack([np.broadcast_to(terms, numbers.shape), features])
-        stored = values != 0
-        sparse = from_entries(values[stored], features[stored], stored.sum(axis=1), self.width)
-        sparse.sort_indices()
-        return sparse
-
-    def _encode_sparse(self, x: "csr_array[Any]") -> Matrix:
-        if (gaps := np.isnan(x.data)).any():
-            x.data = np.where(gaps, self.numbers.mean[x.indices], x.data)
-        return x
-
-    def in_full(self, weights: Floats) -> Floats:
-        """Weights for every feature that the user sees, from those for ours."""
-        return self.used.widen(weights) if self.used else weights
+    def degree(self) -> int:
+        return max(term.degree if isinstance(term, Polynomial) else 1 for term in self.terms)
 
     @property
-    def full_width(self) -> int:
-        return self.used.width if self.used else self.width
+    def categories(self) -> list[tuple[Category, Ints]]:
+        """Each category's term, with the positions of its indicators."""
+        pairs = zip(self.terms, self.positions, strict=True)
+        return [(term, at) for term, at in pairs if isinstance(term, Category)]
+
+    @property
+    def has_baselines(self) -> bool:
+        """Whether categories have a level with no weight, against which the others are set."""
+        return any(term.drop_first for term, _ in self.categories)
+
+    def rows(self, numbers: Matrix, strings: Sequence[Strings], numerals: Numerals) -> InputRows:
+        """Bundle the inputs of some rows, each kind in the layout's order."""
+        return InputRows(self.layout, self.numbers, numbers, strings, numerals)
+
+    def check(self, rows: InputRows) -> Iterator[Finding]:
+        """Find the rows that deserve a warning."""
+        yield from self.numbers.check(rows.numbers)
+        for term in self.terms:
+            yield from term.check(rows)
+
+    def encode(self, rows: InputRows) -> Matrix:
+        """Compute the features, (rows, width)."""
+        pieces = [term.transform(rows) for term in self.terms]
+        if len(pieces) == 1 and not isinstance(pieces[0], Entries):
+            return pieces[0]
+        placed = [*zip(pieces, self.positions, strict=True)]
+        if self.width <= _DENSE_FEATURES_PER_VALUE * sum(term.per_row for term in self.terms):
+            return _dense(placed, len(rows), self.width)
+        return _sparse(placed, self.width)
+
+    def gather(self, ask: Callable[[Term], NDArray[Any] | list[str]]) -> NDArray[Any]:
+        """Ask each term for one value a feature, and put the answers in the features' order."""
+        answers = [ask(term) for term in self.terms]
+        joined = np.concatenate([np.array(a, object) if type(a) is list else a for a in answers])
+        if len(answers) > 1:
+            joined[np.concatenate(self.positions)] = joined.copy()
+        return joined
 
     def feature_names(self) -> list[str]:
-        names = self.layout.names
-        numeric = [names[column] for column in self.layout.number_columns]
-        if self.used:
-            return numeric
-        if self.polynomial:
-            numeric = self.polynomial.names(numeric)
-        features = np.empty(self.width, object)
-        terms, starts = self._places
-        features[terms] = numeric
-        for column, category, start in zip(
-            self.layout.category_columns, self.categories, starts, strict=True
-        ):
-            features[start : start + category.width] = category.names(names[column])
-        return list(features)
+        return list(self.gather(lambda term: term.names(self.layout.names)))
 
-    def feature_columns(self) -> Ints:
-        """The file's column behind each feature; for a product, that of its first factor."""
-        if self.used:
-            return self.used.places + 1
-        terms, starts = self._places
-        numeric = np.asarray(self.layout.number_columns, np.intp)
-        if self.polynomial:
-            numeric = numeric[[term[0] for term in self.polynomial.terms]]
-        columns = np.empty(self.width, np.intp)
-        columns[terms] = numeric
-        for column, category, start in zip(
-            self.layout.category_columns, self.categories, starts, strict=True
-        ):
-            columns[start : start + category.width] = column
-        return columns
+    def label(self, feature: int) -> str:
+        """Name one feature for a reader."""
+        pairs = zip(self.terms, self.positions, strict=True)
+        term, at = next((term, at) for term, at in pairs if feature in at)
+        return term.label(self.layout.names, int(np.searchsorted(at, feature)))
+
+    @property
+    def listed(self) -> Ints:
+        """Where each feature stands among those that users see, which include unused indexes."""
+        numbers = self.numbers
+        return numbers.used.places if isinstance(numbers, SparseNumbers) else np.arange(self.width)
+
+    @property
+    def listed_width(self) -> int:
+        return len(self.layout.inputs) if self.layout.sparse else self.width
+
+    def listed_weights(self, weights: Floats) -> Floats:
+        """Widen (outputs, width) to the listed features, with 0 for those that were never used."""
+        wide = np.zeros((len(weights), self.listed_width))
+        wide[:, self.listed] = weights
+        return wide
+
+    def listed_names(self) -> list[str]:
+        names, inputs = self.layout.names, self.layout.inputs
+        return [names[column] for column in inputs] if self.layout.sparse else self.feature_names()
+
+    def gaps(self) -> dict[int, int]:
+        """Count the training rows that had no value, for each column that had any."""
+        found = {term.column: term.missing for term, _ in self.categories if term.missing}
+        columns, missing = self.numbers.columns, self.numbers.missing
+        return found | {int(columns[at]): int(missing[at]) for at in missing.nonzero()[0].tolist()}
 
     def columns(self) -> list[Column]:
-        names = self.layout.names
-        if self.used:
-            return [Column(name=name, type="number") for name in self.feature_names()]
-        found = {
-            column: Column(name=names[column], type="number", missing=int(missing))
-            for column, missing in zip(
-                self.layout.number_columns, self.numbers.missing, strict=True
-            )
-        }
-        for column, category in zip(self.layout.category_columns, self.categories, strict=True):
-            levels = [str(level) for level in category.levels.values]
-            found[column] = Column(
-                name=names[column], type="category", missing=category.missing, levels=levels
-            )
-        return [found[column] for column in self.layout.inputs]
+        """Describe the inputs."""
+        names, gaps = self.layout.names, self.gaps()
+        described = {term.column: term.describe(names) for term, _ in self.categories}
+        return [
+            described.get(at) or Column(name=names[at], type="number", missing=gaps.get(at, 0))
+            for at in self.layout.inputs
+        ]
+
+
+def _dense(placed: list[tuple[Features, Ints]], rows: int, width: int) -> Floats:
+    x = np.zeros((rows, width))
+    starts = width * np.arange(rows)[:, None]
+    for piece, at in placed:
+        if not isinstance(piece, Entries):
+            x[:, at] = np.asarray(piece)
+        elif len(at):
+            is_set = piece.features >= 0
+            x.ravel()[(starts + at[piece.features])[is_set]] = piece.values[is_set]
+    return x
+
+
+def _sparse(placed: list[tuple[Features, Ints]], width: int) -> Matrix:
+    values, features = [], []
+    for piece, at in placed:
+        if not isinstance(piece, Entries):
+            values.append(np.asarray(piece))
+            features.append(np.broadcast_to(at, piece.shape))
+        elif len(at):
+            values.append(piece.values * (piece.features >= 0))
+            features.append(at[piece.features])
+    stored = (cells := np.hstack(values)) != 0
+    x = from_entries(cells[stored], np.hstack(features)[stored], stored.sum(axis=1), width)
+    x.sort_indices()
+    return x

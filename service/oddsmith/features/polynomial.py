@@ -1,4 +1,4 @@
-"""Products of numeric columns."""
+"""Numbers and their products."""
 
 import math
 from collections import Counter
@@ -9,55 +9,94 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from oddsmith.core.arrays import Floats
+from oddsmith.core.arrays import Floats, Ints, Mask
+from oddsmith.features.input_rows import InputRows, NumberColumns
+from oddsmith.features.term import Names, Term
 
 
-def term_count(columns: int, degree: int) -> int:
-    """Of degree 1 up to `degree`."""
+def monomial_count(columns: int, degree: int) -> int:
+    """Count the monomials of degree 1 up to `degree`."""
     return math.comb(columns + degree, degree) - 1
 
 
 @dataclass(frozen=True)
-class Polynomial:
-    """The terms of degree 1 up to `degree` in `(x - centre) / scale`, lowest degree first."""
+class Polynomial(Term):
+    """The monomials of degree 1 up to `degree` in `(x - centre) / scale`, lowest degree first."""
 
+    seen: NumberColumns
     degree: int
     centre: Floats
     scale: Floats
 
     @cached_property
-    def terms(self) -> list[tuple[int, ...]]:
-        columns = range(len(self.centre))
-        degrees = range(1, self.degree + 1)
-        return [term for at in degrees for term in combinations_with_replacement(columns, at)]
+    def monomials(self) -> list[tuple[int, ...]]:
+        """Each feature's factors, as positions among the numeric inputs."""
+        slots, degrees = range(len(self.centre)), range(1, self.degree + 1)
+        return [each for at in degrees for each in combinations_with_replacement(slots, at)]
+
+    @property
+    def columns(self) -> Sequence[int] | Ints:
+        return self.seen.columns
+
+    @property
+    def width(self) -> int:
+        return monomial_count(len(self.centre), self.degree)
+
+    def names(self, names: Names) -> list[str]:
+        """Write formulas from which the features can be computed, such as `((a-2.5)/0.5)^2*b`."""
+        factors = []
+        for column, centre, scale in zip(self.columns, self.centre, self.scale, strict=True):
+            factor = f"({names[column]}{-centre:+.15g})" if centre else names[column]
+            factors.append(factor if scale == 1 else f"({factor}/{scale:.15g})")
+        return [_formula(factors, monomial) for monomial in self.monomials]
+
+    def label(self, names: Names, feature: int) -> str:
+        return _formula([names[column] for column in self.columns], self.monomials[feature])
+
+    def transform(self, rows: InputRows) -> Floats:
+        return self.expand(np.asarray(rows.filled()))
 
     def expand(self, x: Floats) -> Floats:
-        """(rows, terms). A product too large for a float is not finite."""
-        width = len(self.centre)
-        result = np.empty((len(x), len(self.terms)))
+        """Compute the monomials, (rows, width). A product too large for a float is not finite."""
+        size = len(self.centre)
+        result = np.empty((len(x), self.width))
         with np.errstate(over="ignore", invalid="ignore"):
-            result[:, :width] = (x - self.centre) / self.scale
-            end = width
+            result[:, :size] = (x - self.centre) / self.scale
+            end = size
             for degree in range(2, self.degree + 1):
                 lower_end = end
-                for column in range(width):
-                    # The terms of the degree below that hold no earlier column are its last ones.
-                    size = math.comb(width - column + degree - 2, degree - 1)
-                    lower = result[:, lower_end - size : lower_end]
-                    np.multiply(lower, result[:, column, None], out=result[:, end : end + size])
-                    end += size
+                for slot in range(size):
+                    # Those of the degree below that hold no earlier column are its last ones.
+                    run = math.comb(size - slot + degree - 2, degree - 1)
+                    lower = result[:, lower_end - run : lower_end]
+                    np.multiply(lower, result[:, slot, None], out=result[:, end : end + run])
+                    end += run
         return result
 
-    def names(self, columns: Sequence[str]) -> list[str]:
-        """Formulas from which each term can be computed, such as `((a-2.5)/0.5)^2*b`."""
-        factors = []
-        for name, centre, scale in zip(columns, self.centre, self.scale, strict=True):
-            factor = f"({name}{-centre:+.15g})" if centre else name
-            factors.append(factor if scale == 1 else f"({factor}/{scale:.15g})")
-        return [
-            "*".join(
-                factors[column] + (f"^{power}" if power > 1 else "")
-                for column, power in Counter(term).items()
-            )
-            for term in self.terms
-        ]
+    def owners(self) -> Ints:
+        return np.asarray(self.columns)[[monomial[0] for monomial in self.monomials]]
+
+    def products(self) -> Mask:
+        return np.arange(self.width) >= len(self.centre)
+
+    def amounts(self) -> Mask:
+        return np.ones(self.width, bool)
+
+    def typical(self) -> Floats:
+        return self.expand(self.seen.mean[None]).ravel()
+
+    def contributions(self, rows: InputRows, weights: Floats, means: Floats, own: Ints) -> Floats:
+        return (self.transform(rows) - means) * weights[own] @ self._shares
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """(width, columns): a product goes to its columns in equal parts."""
+        shares = np.zeros((self.width, len(self.centre)))
+        for row, monomial in zip(shares, self.monomials, strict=True):
+            row[list(monomial)] = 1 / len(set(monomial))
+        return shares
+
+
+def _formula(factors: Sequence[str], monomial: tuple[int, ...]) -> str:
+    powers = Counter(monomial).items()
+    return "*".join(factors[slot] + (f"^{power}" if power > 1 else "") for slot, power in powers)

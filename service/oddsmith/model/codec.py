@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,13 +16,12 @@ from pydantic import ValidationError
 
 from oddsmith.core.arrays import Floats
 from oddsmith.errors import InvalidError
-from oddsmith.features.encoder import Encoder, NumberColumns
-from oddsmith.features.polynomial import Polynomial
+from oddsmith.features.encoder import Encoder
+from oddsmith.features.storage import dump_encoder, load_encoder
 from oddsmith.limits import MAX_METADATA_BYTES, MAX_MODEL_BYTES
 from oddsmith.model.figures import MOST_ROWS, Figures
-from oddsmith.model.metadata import Metadata, StoredEncoder
+from oddsmith.model.metadata import Metadata
 from oddsmith.model.model import FittedModel
-from oddsmith.readers.sparse import UsedColumns
 from oddsmith.schemas.replies import ModelInfo, ModelSummary
 
 FORMAT_VERSION = 1
@@ -43,28 +43,20 @@ _DAMAGE = (
 def write_model(model: FittedModel, file: BinaryIO) -> None:
     encoder = model.encoder
     metadata = model.record.model_dump(mode="json", exclude=_DERIVED)
-    metadata["encoder"] = StoredEncoder.of(encoder).model_dump(mode="json")
+    stored, arrays = dump_encoder(encoder)
+    metadata["encoder"] = stored.model_dump(mode="json")
     if not encoder.layout.sparse:
         metadata["feature_names"] = encoder.feature_names()
-    arrays: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
-        "metadata": json.dumps(metadata, ensure_ascii=False),
-        "coefficients": encoder.in_full(model.coefficients),
+    arrays |= {
+        "format_version": np.array(FORMAT_VERSION),
+        "metadata": np.array(json.dumps(metadata, ensure_ascii=False)),
+        "coefficients": encoder.listed_weights(model.coefficients),
         "intercepts": model.intercepts,
-        "column_mean": encoder.numbers.mean,
-        "column_low": encoder.numbers.low,
-        "column_high": encoder.numbers.high,
-        "column_missing": encoder.numbers.missing,
     }
-    if encoder.polynomial:
-        arrays["polynomial_centre"] = encoder.polynomial.centre
-        arrays["polynomial_scale"] = encoder.polynomial.scale
-    if encoder.used:
-        arrays["used_columns"] = encoder.used.places
     if model.feature_means is not None:
         arrays["feature_means"] = model.feature_means
     arrays |= {f"figure_{name}": table for name, table in model.figures.tables().items()}
-    mostly_zeros = encoder.full_width > 10 * encoder.width
+    mostly_zeros = encoder.listed_width > 10 * encoder.width
     (np.savez_compressed if mostly_zeros else np.savez)(file, allow_pickle=False, **arrays)
 
 
@@ -74,20 +66,19 @@ def read_summary(path: Path) -> ModelSummary:
 
 
 def read_model(path: Path) -> FittedModel:
-    """Nothing in the file is trusted."""
+    """Read a model, trusting nothing in its file."""
     with _opened(path) as archive:
         metadata = Metadata.model_validate_json(_metadata(archive))
-        encoder = _encoder(archive, metadata.encoder)
+        encoder = load_encoder(metadata.encoder, partial(_vector, archive))
         classes = len(metadata.classes or ())
         outputs = classes if classes > 2 else 1
         fields = {
             name: getattr(metadata, name) for name in ModelInfo.model_fields.keys() - _DERIVED
         }
-        coefficients = _floats(archive, "coefficients", outputs, encoder.full_width)
-        if encoder.used:
-            everything, coefficients = coefficients, coefficients.take(encoder.used.places, axis=1)
-            if np.count_nonzero(coefficients) < np.count_nonzero(everything):
-                raise ValueError("`coefficients` must be 0 outside `used_columns`")
+        listed = _floats(archive, "coefficients", outputs, encoder.listed_width)
+        coefficients = listed.take(encoder.listed, axis=1)
+        if np.count_nonzero(coefficients) < np.count_nonzero(listed):
+            raise ValueError("`coefficients` must be 0 outside `used_columns`")
         return FittedModel(
             ModelInfo(**fields),
             encoder,
@@ -109,8 +100,8 @@ def _opened(path: Path) -> Iterator[NpzFile[Any]]:
                 yield archive
         except ValidationError as error:
             fault = error.errors(include_input=False)[0]
-            place = ".".join(["metadata", *map(str, fault["loc"])])[:100]
-            raise _bad_model(f"`{place}`: {fault['msg']}") from None
+            field = ".".join(["metadata", *map(str, fault["loc"])])[:100]
+            raise _bad_model(f"`{field}`: {fault['msg']}") from None
         except (*_DAMAGE, OSError) as error:
             raise _bad_model(str(error)[:200] or type(error).__name__) from None
 
@@ -159,28 +150,9 @@ def _metadata(archive: NpzFile[Any]) -> bytes:
     return str(_array(archive, "metadata", "U")).encode()
 
 
-def _encoder(archive: NpzFile[Any], stored: StoredEncoder) -> Encoder:
-    layout = stored.layout()
-    used = _used_columns(archive, layout.width - 1) if layout.sparse else None
-    size = len(used.places if used else layout.number_columns)
-    mean, low, high = (_floats(archive, f"column_{name}", size) for name in ("mean", "low", "high"))
-    numbers = NumberColumns(mean, low, high, _array(archive, "column_missing", "iu", size))
-    polynomial = None
-    if stored.degree > 1:
-        centre, scale = (
-            _floats(archive, f"polynomial_{name}", size) for name in ("centre", "scale")
-        )
-        if not (scale > 0).all():
-            raise ValueError("`polynomial_scale` must be positive")
-        polynomial = Polynomial(stored.degree, centre, scale)
-    return Encoder(layout, numbers, stored.fitted_categories(), polynomial, used)
-
-
-def _used_columns(archive: NpzFile[Any], width: int) -> UsedColumns:
-    places = _array(archive, "used_columns", "i", np.size(archive.get("used_columns", ())))
-    if not len(places) or places[0] < 0 or places[-1] >= width or (places[1:] <= places[:-1]).any():
-        raise ValueError("`used_columns` must rise, within the number of columns")
-    return UsedColumns(places, width)
+def _vector(archive: NpzFile[Any], name: str, kinds: str, size: int | None) -> np.ndarray:
+    size = np.size(archive.get(name, ())) if size is None else size
+    return _floats(archive, name, size) if "f" in kinds else _array(archive, name, kinds, size)
 
 
 def _figures(archive: NpzFile[Any], encoder: Encoder, classes: int) -> Figures:

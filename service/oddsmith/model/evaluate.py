@@ -33,7 +33,7 @@ def measure(
     options: ErrorRateOptions,
     watch: Callable[[Matrix, NDArray[Any], Floats], None] | None = None,
 ) -> tuple[Evaluation, Tally]:
-    """`watch` is shown the rows' numeric inputs, labels and weights, some at a time."""
+    """Score and tally labelled rows. `watch` is shown their numbers, labels and weights."""
     threshold = model.threshold(options.threshold)
     found = match(model.encoder.layout, table, True, options.label)
     assert found.label is not None
@@ -54,7 +54,7 @@ def measure(
                 weight = weights(table, chunk, len(numbers) - 1, names[found.weight])
             if (counted := weight > 0).any():
                 if watch:
-                    watch(scored.numbers[counted], y[counted], weight[counted])
+                    watch(scored.rows.numbers[counted], y[counted], weight[counted])
                 yield tally(
                     model, scored.margin[:, counted], y[counted], weight[counted], threshold
                 )
@@ -77,7 +77,7 @@ def tally(
 
 
 def merge(left: Tally, right: Any) -> Tally:
-    """Of two tallies of one kind."""
+    """Merge two tallies of one kind."""
     return left.merge(right)
 
 

@@ -14,13 +14,13 @@ from oddsmith.features.encoder import Encoder
 
 DRAWN_CLASSES = 6
 MOST_ROWS = 1000
-"""Of any table below."""
+"""The most rows of any table below."""
 _BANDS = 240
 
 
 @dataclass(frozen=True, eq=False)
 class Figures:
-    """Each is a table, or None where it does not apply or the model's file lacks it."""
+    """The tables behind a report. One is None where it does not apply, or the file lacks it."""
 
     scores: Floats | None = None
     """A class, then the columns of `score_bands`."""
@@ -31,9 +31,9 @@ class Figures:
     effects: Floats | None = None
     """An output, one of its strongest features, and that feature's standard deviation."""
     confusion: Floats | None = None
-    """Of the training rows, where there is no validation."""
+    """The confusion matrix of the training rows, where there is no validation."""
     target_deviation: Floats | None = None
-    """Likewise, as a table of one number."""
+    """The standard deviation of a regression's training labels, where there is no validation."""
 
     def tables(self) -> dict[str, Floats]:
         return {name: table for name, table in vars(self).items() if table is not None}
@@ -77,7 +77,7 @@ def commonest(weights: Floats) -> Ints:
 
 
 def score_table(classes: Ints, counts: Floats) -> Floats:
-    """From each class's `count_scores`."""
+    """Pool each class's `count_scores` into the bands of `Figures.scores`."""
     bands = [score_bands(each, _BANDS // min(len(classes), 3)) for each in counts]
     return np.column_stack([np.repeat(classes, [len(each) for each in bands]), np.vstack(bands)])
 
@@ -97,9 +97,9 @@ def outcomes(tally: ClassTally | RegressionTally) -> Figures:
 
 def is_drawable(encoder: Encoder, classes: int) -> bool:
     """Whether the rows and the model fit on a plane."""
-    numbers = encoder.numbers
+    numbers, layout = encoder.numbers, encoder.layout
     return (
-        not (encoder.categories or encoder.used)
+        not (layout.category_columns or layout.sparse)
         and len(numbers.mean) <= (2 if classes else 1)
         and classes <= DRAWN_CLASSES
         and max(-numbers.low.min(), numbers.high.max()) < FARTHEST
@@ -109,9 +109,7 @@ def is_drawable(encoder: Encoder, classes: int) -> bool:
 def input_grid(
     encoder: Encoder, numbers: Matrix, y: NDArray[Any], weight: Floats, classes: int
 ) -> Grid:
-    """Of rows that are drawable. A missing value is drawn where the model sees it, at the mean."""
-    inputs = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
-    if (gaps := np.isnan(inputs)).any():
-        inputs = np.where(gaps, encoder.numbers.mean, inputs)
+    """Count drawable rows on a grid. A missing value stands at its column's mean."""
+    inputs = np.asarray(encoder.numbers.fill(numbers))
     second = inputs[:, 1] if inputs.shape[1] == 2 else y
     return Grid.of(inputs[:, 0], second, weight, y if classes else 0)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -49,9 +50,16 @@ class FittedModel:
             string_label=bool(self.classes and self.classes.are_strings)
         )
 
+    @cached_property
+    def average_row(self) -> Floats:
+        """The features' training means, from which contributions are measured."""
+        if self.feature_means is None:
+            return self.encoder.gather(lambda term: term.typical())
+        return self.feature_means
+
     def match(self, table: Table) -> Match:
         """Where unlabelled rows hold the inputs. For bare lists of them, that never changes."""
-        if table.names or table.reading.format == "libsvm" or table.width != len(self.known.inputs):
+        if table.names or table.reading.sparse or table.width != len(self.known.inputs):
             return match(self.encoder.layout, table, labelled=False)
         if not self._bare_match:
             self._bare_match.append(match(self.encoder.layout, table, labelled=False))
@@ -61,29 +69,27 @@ class FittedModel:
     def nbytes(self) -> int:
         """Roughly the memory that it takes."""
         encoder = self.encoder
-        names = len(encoder.layout.header or ()) + sum(each.width for each in encoder.categories)
-        arrays = self.coefficients.nbytes + 6 * encoder.numbers.mean.nbytes + 4 * encoder.full_width
+        names = len(encoder.layout.header or ()) + sum(len(at) for _, at in encoder.categories)
+        arrays = (
+            self.coefficients.nbytes + 56 * len(encoder.numbers.mean) + 4 * encoder.listed_width
+        )
         arrays += sum(table.nbytes for table in self.figures.tables().values())
         return 20_000 + arrays + _BYTES_PER_NAME * names
 
     def info(self) -> ModelInfo:
-        layout = self.encoder.layout
-        listed = len(self.intercepts) * self.encoder.full_width <= MAX_LISTED_WEIGHTS
+        """Describe it as `GET /models/{id}` does."""
+        encoder, layout = self.encoder, self.encoder.layout
         left_out = [
             LeftOut(name=layout.names[at], reason=why) for at, why in layout.left_out.items()
         ]
-        return self.record.model_copy(
-            update={
-                "reading": layout.reading,
-                "columns": self.encoder.columns() if listed or not layout.sparse else None,
-                "left_out": left_out,
-                "feature_names": self.encoder.feature_names() if listed else None,
-                "coefficients": self.encoder.in_full(self.coefficients).tolist()
-                if listed
-                else None,
-                "intercepts": self.intercepts.tolist(),
-            }
-        )
+        derived: dict[str, Any] = {"reading": layout.reading, "left_out": left_out}
+        derived["intercepts"] = self.intercepts.tolist()
+        if is_listed := len(self.intercepts) * encoder.listed_width <= MAX_LISTED_WEIGHTS:
+            derived["feature_names"] = encoder.listed_names()
+            derived["coefficients"] = encoder.listed_weights(self.coefficients).tolist()
+        if is_listed or not layout.sparse:
+            derived["columns"] = encoder.columns()
+        return self.record.model_copy(update=derived)
 
     def renamed(self, model_id: str, created_at: datetime) -> "FittedModel":
         record = self.record.model_copy(update={"id": model_id, "created_at": created_at})
@@ -99,28 +105,18 @@ class FittedModel:
             "inapplicable_option", "`threshold` does not apply to regression. Drop it."
         )
 
-    @cached_property
-    def safe_range(self) -> tuple[Floats, Floats]:
-        """For a plain encoder: between these a value is not far out, and overflows no score."""
-        numbers = self.encoder.numbers
-        largest = max(
-            1.0, float(np.abs(self.coefficients).max()), float(np.abs(self.intercepts).max())
-        )
-        reach = 1e100 if largest < 1e100 else -1
-        return np.maximum(numbers.floor, -reach), np.minimum(numbers.ceiling, reach)
-
     def margin(self, x: Matrix) -> Floats:
-        """(outputs, rows). It is not finite only where a row's features or prediction cannot be."""
+        """Score encoded rows: (outputs, rows). Only what no float can hold is not finite."""
         with np.errstate(over="ignore", invalid="ignore"):
-            margin = self.products(x) + self.intercepts[:, None]
+            margin = self._products(x) + self.intercepts[:, None]
             usual = np.abs(margin) <= _LARGEST_MARGIN
             if self.classes and np.count_nonzero(usual) < usual.size:
                 # So far out only the direction matters, and a shrunken row has the same one.
                 far = np.flatnonzero(~usual.all(axis=0))
-                margin[:, far] = self.products(x[far] * (1 / _LARGEST_MARGIN)) * 1e100
+                margin[:, far] = self._products(x[far] * (1 / _LARGEST_MARGIN)) * 1e100
         return margin
 
-    def products(self, x: Matrix) -> Floats:
+    def _products(self, x: Matrix) -> Floats:
         # A matrix product rounds a row differently in batches of different sizes.
         products: Floats = (
             np.vecdot(np.ascontiguousarray(x), self.coefficients[:, None])

@@ -81,27 +81,13 @@ def predict(model: FittedModel, table: Table, options: PredictOptions) -> Predic
     return Predictions(model.id, classes, predictions, rows, scorer.notices(), explained)
 
 
-def predict_plainly(model: FittedModel, x: Floats, threshold: float | None) -> Predictions | None:
-    """For rows that are the features themselves. None if any could get a warning or a refusal."""
-    low, high = model.safe_range
-    if np.count_nonzero((x >= low) & (x <= high)) < x.size:
-        return None
-    margin = model.products(x) + model.intercepts[:, None]
-    threshold = model.threshold(threshold)
-    if not model.classes:
-        return Predictions(model.id, None, margin[0].tolist(), None, [])
-    chance = probabilities(margin)
-    predictions = _predictions(model.classes.values, margin, chance, threshold)
-    return Predictions(model.id, model.record.classes, predictions, chance.T.copy(), [])
-
-
 def write_csv(
     model: FittedModel, table: Table, options: PredictOptions, file: BinaryIO
 ) -> list[Notice]:
     """Write UTF-8 in flat memory, and return the warnings."""
     threshold = model.threshold(options.threshold)
     found = model.match(table)
-    if table.reading.format == "libsvm" and options.keep not in (None, ["label"], ["1"]):
+    if table.reading.sparse and options.keep not in (None, ["label"], ["1"]):
         detail = "Of LIBSVM data, `keep` can name only `label`. The reply is in the rows' order."
         raise InvalidError("inapplicable_option", detail)
     kept = found.heading.columns("keep", options.keep)

@@ -107,9 +107,3 @@ class UsedColumns:
             return from_entries(x.data, ranks, np.diff(x.indptr), len(self.places))
         sizes = np.diff(np.append(0, np.cumsum(kept))[x.indptr])
         return from_entries(x.data[kept], ranks[kept], sizes, len(self.places))
-
-    def widen(self, weights: Floats) -> Floats:
-        """(outputs, width) from (outputs, used), with 0 for the rest."""
-        wide = np.zeros((len(weights), self.width))
-        wide[:, self.places] = weights
-        return wide

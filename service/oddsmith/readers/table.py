@@ -5,9 +5,12 @@ Columns are counted from 0 in the file's order, and rows from 0 among the data r
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any, Protocol, runtime_checkable
 
-from oddsmith.core.arrays import Ints, Matrix
+import numpy as np
+
+from oddsmith.core.arrays import Ints, Mask, Matrix
 from oddsmith.errors import InvalidError
 from oddsmith.limits import MAX_COLUMNS
 from oddsmith.readers.numerals import Numerals
@@ -23,6 +26,21 @@ class Strings:
 
     codes: Ints
     levels: Sequence[str]
+
+    def take(self, rows: Mask | slice) -> "Strings":
+        """Keep some rows. Levels that none of them holds are dropped where they would be many."""
+        codes = self.codes[rows]
+        if len(self.levels) <= len(codes):
+            return Strings(codes, self.levels)
+        used, codes = np.unique(codes, return_inverse=True)
+        return Strings(codes, [self.levels[code] for code in used.tolist()])
+
+    @staticmethod
+    def join(parts: Sequence["Strings"]) -> "Strings":
+        """Put columns one below another. A level may then be listed twice."""
+        starts = accumulate((len(part.levels) for part in parts), initial=0)
+        codes = [part.codes + np.int32(start) for part, start in zip(parts, starts, strict=False)]
+        return Strings(np.concatenate(codes), [level for part in parts for level in part.levels])
 
 
 @dataclass(frozen=True)

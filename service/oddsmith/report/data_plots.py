@@ -9,6 +9,7 @@ from oddsmith.core.arrays import Floats
 from oddsmith.core.grid import FARTHEST
 from oddsmith.core.losses import probabilities
 from oddsmith.model.model import FittedModel
+from oddsmith.readers.numerals import Numerals
 from oddsmith.report.canvas import COLOURS, INK, MARKERS, Key, Plot, drawn, in_percent
 from oddsmith.report.evidence import Evidence
 from oddsmith.report.words import name, percent
@@ -86,7 +87,7 @@ def _mesh(values: Floats) -> Floats:
 
 
 def _margin(model: FittedModel, inputs: Floats) -> Floats:
-    margin = model.margin(model.encoder.encode(inputs, []))
+    margin = model.margin(model.encoder.encode(model.encoder.rows(inputs, (), Numerals())))
     return np.clip(np.nan_to_num(margin), -FARTHEST, FARTHEST)
 
 

@@ -1,12 +1,11 @@
 """The strongest weights, on one scale so that they can be compared."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from oddsmith.core.arrays import Floats
-from oddsmith.features.encoder import Encoder
 from oddsmith.model.figures import DRAWN_CLASSES
 from oddsmith.model.model import FittedModel
 from oddsmith.report.words import name, number, signed
@@ -67,7 +66,8 @@ def panels(model: FittedModel) -> list[Panel]:
     table = model.figures.effects
     if table is None:
         table = _by_range(model)
-    numeric, names = encoder.is_numeric, _Names(encoder)
+    numeric = encoder.gather(lambda term: term.amounts())
+    has_units = ~np.isnan(encoder.gather(lambda term: term.spans()))
     outputs = np.unique(table[:, 0]).astype(int)[:DRAWN_CLASSES].tolist()
     found = []
     for output in outputs:
@@ -79,8 +79,8 @@ def panels(model: FittedModel) -> list[Panel]:
             if size and np.isfinite(size):
                 interval, p_value = _certainty(model, output, feature)
                 scaled = (interval[0] * step, interval[1] * step) if interval else None
-                words = f"per {signed(step)}" if numeric[feature] and not encoder.polynomial else ""
-                effects.append(Effect(names.of(feature), words, size, scaled, p_value))
+                words = f"per {signed(step)}" if has_units[feature] else ""
+                effects.append(Effect(name(encoder.label(feature)), words, size, scaled, p_value))
         effects.sort(key=lambda effect: -abs(effect.size))
         if effects and len(classes) > 2:
             found.append(Panel(name(classes[output]), effects[: _SHOWN_OF_CLASSES // len(outputs)]))
@@ -89,28 +89,9 @@ def panels(model: FittedModel) -> list[Panel]:
     return found
 
 
-class _Names:
-    """Names features without listing a sparse model's, and products without their scaling."""
-
-    def __init__(self, encoder: Encoder) -> None:
-        if old := encoder.polynomial:
-            bare = replace(old, centre=np.zeros_like(old.centre), scale=np.ones_like(old.scale))
-            encoder = replace(encoder, polynomial=bare)
-        self._encoder = encoder
-        self._listed = [] if encoder.used else encoder.feature_names()
-
-    def of(self, feature: int) -> str:
-        if used := self._encoder.used:
-            return name(self._encoder.layout.names[int(used.places[feature]) + 1])
-        return name(self._listed[feature])
-
-
 def _by_range(model: FittedModel) -> Floats:
     """A table of effects for a file without one: a number's step is its training range."""
-    encoder = model.encoder
-    steps = np.ones(encoder.width)
-    if not encoder.polynomial:
-        steps[encoder.is_numeric] = encoder.numbers.high - encoder.numbers.low
+    steps = np.nan_to_num(model.encoder.gather(lambda term: term.spans()), nan=1)
     rows = []
     for output, weights in enumerate(model.coefficients[:DRAWN_CLASSES]):
         features = np.argsort(-np.abs(weights * steps))[:_SHOWN]
@@ -125,15 +106,14 @@ def _certainty(
     inference, encoder = model.record.inference, model.encoder
     if not (inference and inference.terms):
         return None, None
-    if encoder.used and len(inference.terms) >= encoder.full_width:
-        place = int(encoder.used.places[feature]) - encoder.full_width
-    else:
-        place = feature - encoder.width
+    from_end = feature - encoder.width
+    if len(inference.terms) >= encoder.listed_width:
+        from_end = int(encoder.listed[feature]) - encoder.listed_width
 
     def pick(figures: Any) -> Any:
-        """The features come last. An imported file's lists may have any shape."""
+        """Take the feature's entry. An imported file's lists may have any shape."""
         try:
-            return (figures[output] if len(model.intercepts) > 1 else figures)[place]
+            return (figures[output] if len(model.intercepts) > 1 else figures)[from_end]
         except (TypeError, IndexError):
             return None
 

@@ -72,19 +72,11 @@ def reading_facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
         yield "Classes", _some(map(name, classes), len(classes)) + positive
     if numbers := layout.number_columns:
         yield "Numbers", _some((name(names[column]) for column in numbers), len(numbers))
-    categories = list(zip(layout.category_columns, encoder.categories, strict=True))
-    if categories:
-        sized = (
-            f"{name(names[column])} ({count(len(each.levels) + each.pooled, 'level')})"
-            for column, each in categories
-        )
+    if categories := [term for term, _ in encoder.categories]:
+        sized = (f"{name(names[t.column])} ({count(t.distinct, 'level')})" for t in categories)
         yield "Categories", _some(sized, len(categories))
-    gaps = [(column, each.missing) for column, each in categories if each.missing]
-    for place in np.flatnonzero(encoder.numbers.missing).tolist():
-        column = int(encoder.used.places[place]) + 1 if encoder.used else numbers[place]
-        gaps.append((column, int(encoder.numbers.missing[place])))
-    if gaps:
-        counted = (f"{name(names[column])} ({count(rows, 'row')})" for column, rows in gaps)
+    if gaps := encoder.gaps():
+        counted = (f"{name(names[column])} ({count(rows, 'row')})" for column, rows in gaps.items())
         yield "Missing values", _some(counted, len(gaps))
     if unused := [(at, why) for at, why in layout.left_out.items() if why != "label"]:
         yield "Not inputs", _some((f"{name(names[at])} ({why})" for at, why in unused), len(unused))
@@ -96,9 +88,9 @@ def fit_facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
     kind = "Linear regression"
     if model.classes:
         kind = "Logistic regression" if len(model.classes) == 2 else "Softmax regression"
-    polynomial = model.encoder.polynomial
-    yield "Model", kind + (f" of degree {polynomial.degree}" if polynomial else "")
-    weights = len(model.intercepts) * model.encoder.full_width
+    degree = model.encoder.degree
+    yield "Model", kind + (f" of degree {degree}" if degree > 1 else "")
+    weights = len(model.intercepts) * model.encoder.listed_width
     zeros = weights - int(np.count_nonzero(model.coefficients))
     yield "Weights", f"{weights:,}" + (f", of which {zeros:,} at zero" if zeros else "")
     penalties = [

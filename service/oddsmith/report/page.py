@@ -46,7 +46,7 @@ def page(evidence: Evidence) -> bytes:
             policy=CONTENT_SECURITY_POLICY,
             evidence=evidence,
             record=model.record,
-            polynomial=model.encoder.polynomial,
+            polynomial=model.encoder.degree > 1,
             title=summary.title(evidence),
             warnings=warnings[:_MOST_WARNINGS],
             warning_count=len(warnings),

@@ -88,7 +88,7 @@ def remarks(evidence: Evidence, panels: list[Panel]) -> list[tuple[str, bool]]:
                 f"A threshold of 50% would cost {number(cost.per_row_at_default_threshold)} a row."
             )
         found.append((text, False))
-    if len(panels) == 1 and len(panels[0].effects) > 3 and not evidence.model.encoder.polynomial:
+    if len(panels) == 1 and len(panels[0].effects) > 3 and evidence.model.encoder.degree == 1:
         first, second, third = (effect.name for effect in panels[0].effects[:3])
         found.append((f"The largest effects are those of {first}, {second} and {third}.", False))
     return found

@@ -1,32 +1,36 @@
-"""Some of a sheet's rows made ready to fit. All that is learnt comes from these rows alone."""
+"""Making some of a table's rows ready to fit. All that is learnt comes from these rows alone."""
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from oddsmith.columns.table_schema import Records, TableSchema
+from oddsmith.columns.records import Records
+from oddsmith.columns.table_schema import TableSchema
 from oddsmith.core.arrays import Floats
-from oddsmith.core.dataset import Block, Dataset, total
+from oddsmith.core.dataset import Block, Dataset, class_totals, total
 from oddsmith.core.fit import FitProblem
 from oddsmith.core.losses import LOGISTIC, SOFTMAX, SQUARED, SQUARED_SIGMOID
 from oddsmith.core.solvers.strategy import Method
 from oddsmith.errors import InvalidError, quote
 from oddsmith.features.encoder import Encoder
+from oddsmith.features.learning import Design, encode, learn_encoder
 from oddsmith.limits import MAX_NEWTON_WEIGHTS, MAX_WEIGHTS
 from oddsmith.schemas.options import TrainOptions
 from oddsmith.training.costs import cheapest_threshold
-from oddsmith.training.encoding import Design, encode, fit_encoder
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """Encoded rows, and the problem to solve on them."""
+
     schema: TableSchema
     options: TrainOptions
     """With the defaults that depend on the rows filled in. A penalty may still be `auto`."""
     encoder: Encoder
     data: Dataset[Block]
     """Weighted by the rows' frequencies alone."""
+    totals: Floats
+    """(2, classes): the rows of each class, and their weight."""
     class_factors: Floats | None
+    """What `class_weight` multiplies each class's weights by."""
     problem: FitProblem
 
     @classmethod
@@ -34,14 +38,14 @@ class Prepared:
         cls, schema: TableSchema, records: Dataset[Records], options: TrainOptions
     ) -> "Prepared":
         totals = _class_totals(schema, records)
-        factors = totals.mean() / totals if options.class_weight else None
-        options = _resolved(options, schema, float(totals.sum()), factors)
+        factors = totals[1].mean() / totals[1] if options.class_weight else None
+        options = _resolved(options, schema, float(totals[1].sum()), factors)
         penalised = bool(options.l2 or options.l1)
         design = Design(options.degree, bool(options.standardize), options.intercept, penalised)
-        encoder = fit_encoder(schema, records, design)
+        encoder = learn_encoder(schema, records, design)
         problem = _problem(schema, encoder, options)
         data = records.map(lambda part: encode(encoder, part, schema.numerals))
-        return cls(schema, options, encoder, data, factors, problem)
+        return cls(schema, options, encoder, data, totals, factors, problem)
 
     @property
     def method(self) -> Method:
@@ -51,12 +55,12 @@ class Prepared:
         )
 
     def encoded(self, records: Dataset[Records]) -> Dataset[Block]:
-        """Other rows of the sheet."""
+        """Encode other rows of the table."""
         encoder, numerals = self.encoder, self.schema.numerals
         return records.map(lambda part: encode(encoder, part, numerals))
 
     def weighted(self, data: Dataset[Block]) -> Dataset[Block]:
-        """As the loss weighs them."""
+        """Apply the class weights."""
         if (factors := self.class_factors) is None:
             return data
         return data.map(lambda block: replace(block, weight=block.weight * factors[block.y]))
@@ -67,16 +71,13 @@ class Prepared:
 
 
 def _class_totals(schema: TableSchema, data: Dataset[Records]) -> Floats:
-    """The weight of each class, or for regression that of all rows."""
-    if not schema.classes:
-        return total(data, lambda part: part.weight.sum(keepdims=True))
-    classes = schema.classes.values
-    totals = total(data, lambda part: np.bincount(part.y, part.weight, len(classes)))
+    classes = schema.classes.values if schema.classes else ("",)
+    totals = total(data, lambda part: class_totals(part, len(classes)))
     if not totals.all():
         raise InvalidError(
             "bad_weight",
-            f"Every row of class {quote(classes[totals.argmin()])} has a `weight` of 0. Give the "
-            "class some weight, or remove its rows.",
+            f"Every row of class {quote(classes[totals[1].argmin()])} has a `weight` of 0. Give "
+            "the class some weight, or remove its rows.",
         )
     return totals
 
@@ -103,7 +104,7 @@ def _problem(schema: TableSchema, encoder: Encoder, options: TrainOptions) -> Fi
         outputs, loss = len(schema.classes), SOFTMAX
     elif schema.classes:
         loss = LOGISTIC if options.loss == "log" else SQUARED_SIGMOID
-    weights = outputs * encoder.full_width
+    weights = outputs * encoder.listed_width
     if weights > MAX_WEIGHTS:
         raise InvalidError(
             "too_many_weights",
@@ -116,7 +117,7 @@ def _problem(schema: TableSchema, encoder: Encoder, options: TrainOptions) -> Fi
             f"`solver=newton` takes up to {MAX_NEWTON_WEIGHTS:,} weights, and this model has "
             f"{weights:,}. Use `solver=auto`.",
         )
-    standardized = encoder.is_numeric & bool(options.standardize)
+    standardized = encoder.gather(lambda term: term.amounts()) & bool(options.standardize)
     l2, l1 = (
         0.0 if value in (None, "auto") else float(value or 0) for value in (options.l2, options.l1)
     )

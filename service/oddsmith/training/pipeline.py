@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from oddsmith import __version__
-from oddsmith.columns.table_schema import Records, TableSchema, read_training_table
+from oddsmith.columns.records import Records
+from oddsmith.columns.table_schema import TableSchema, read_training_table
 from oddsmith.core.arrays import Floats
 from oddsmith.core.dataset import Block, Dataset, Engine, MemoryEngine, total
 from oddsmith.core.fit import Fit, fit
@@ -96,20 +97,8 @@ def train(
         # Each fold tunes for itself, so no row is judged by a penalty that it helped to choose.
         fold = _learn(schema, kept, options, lambda *_: progress("validating", None, None))
         tallies.append(tally_of(fold.model(**identity), fold.prepared.encoded(held_out)))
-    prepared = learnt.prepared
-    return _described(
-        Trained(
-            model,
-            prepared.options,
-            schema,
-            records,
-            prepared.data,
-            prepared.class_factors,
-            prepared.problem,
-            learnt.fit,
-            functools.reduce(merge, tallies) if tallies else None,
-        )
-    )
+    validation = functools.reduce(merge, tallies) if tallies else None
+    return _described(Trained(model, learnt.prepared, records, learnt.fit, validation))
 
 
 def _learn(
@@ -130,7 +119,7 @@ def _learn(
 
 def _described(trained: Trained) -> FittedModel:
     """The model with all that is said of it."""
-    model, options = trained.model, trained.options
+    model, options = trained.model, trained.prepared.options
     said: dict[str, Any] = {}
     if trained.validation:
         said["validation"] = Metrics(classes=model.record.classes, **trained.validation.metrics())
@@ -142,7 +131,7 @@ def _described(trained: Trained) -> FittedModel:
     baseline = Baseline.of(trained)
     said["inference"] = infer(trained, baseline)
     notices = diagnose(trained, baseline, said.get("validation"))
-    said["warnings"] = abridged([*notices, *trained.schema.notices])
+    said["warnings"] = abridged([*notices, *trained.prepared.schema.notices])
     model = replace(model, feature_means=average_row(trained, baseline))
     model = replace(model, figures=figures(trained, baseline.class_weights))
     return replace(model, record=model.record.model_copy(update=said))

@@ -1,57 +1,109 @@
-"""An order for more rows than are worth gathering. Each block works out its own rows' places."""
+"""An order for the rows, or their groups, from which splits are cut."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.columns.table_schema import Records
+from oddsmith.columns.records import Records
 from oddsmith.core.arrays import Ints
-from oddsmith.core.dataset import Dataset, collect, uniform
+from oddsmith.core.dataset import Dataset, collect, strata, uniform
 from oddsmith.schemas.options import TrainOptions
 
+_GATHERED_ROWS = 1 << 20
 _RUN = 256
 
 
 @dataclass(frozen=True)
 class RowRanks:
-    """By stratum, and within each as in the file, but for a shuffle of each run of its rows.
+    """The units, groups or else rows, by stratum, and within each shuffled or as in the file."""
 
-    It does not depend on where the blocks begin.
-    """
-
+    classes: int
     sizes: Ints
-    """Of the strata: the classes, or else all rows."""
-    earlier: dict[int, Ints]
-    """For each block, by its first row: how many rows of each stratum come before it."""
-    seed: int | None
+    """How many units each stratum has."""
+    find: Callable[[Records], tuple[Ints, Ints]]
+    """Gives the stratum of each row's unit, and its rank in that stratum."""
+    is_local: bool = False
+    """Whether rows are shuffled only within short runs."""
 
-    @classmethod
-    def of(cls, data: Dataset[Records], classes: int, options: TrainOptions) -> "RowRanks":
-        width = classes if options.shuffle else 1
 
-        def count(part: Records) -> tuple[int, Ints]:
-            return int(part.rows[0]), np.bincount(strata(part, width), minlength=width)
+def rank_rows(data: Dataset[Records], options: TrainOptions) -> RowRanks:
+    is_class = options.task == "classification"
+    rows, last = data.reduce(
+        lambda part: (len(part.rows), int(part.y.max()) if is_class else 0),
+        lambda left, right: (left[0] + right[0], max(left[1], right[1])),
+    )
+    is_many = options.group is None and rows > _GATHERED_ROWS
+    return (_in_place if is_many else _gathered)(data, last + 1, options)
 
-        firsts, counts = zip(*collect(data, count), strict=True)
-        ends = np.cumsum(counts, axis=0)
-        earlier = dict(zip(firsts, ends - counts, strict=True))
-        return cls(ends[-1], earlier, options.seed if options.shuffle else None)
 
-    def find(self, part: Records) -> tuple[Ints, Ints]:
-        """Each row's stratum, and its place in that stratum."""
-        own = strata(part, len(self.sizes))
-        places = np.empty(len(own), np.int64)
+def keys(part: Records) -> Ints:
+    """Give each row's unit."""
+    return part.rows if part.group is None else part.group
+
+
+def _gathered(data: Dataset[Records], classes: int, options: TrainOptions) -> RowRanks:
+    """Rank the units in this process. An entry is a unit's rows of one class."""
+
+    def entries(part: Records) -> list[Ints]:
+        columns = keys(part), strata(part, classes), part.rows, np.ones_like(part.rows)
+        return [_distinct([np.array(columns)])]
+
+    units, y, rows, counts = _distinct(data.reduce(entries, _joined))
+    units, of_entry = np.unique(units, return_inverse=True)
+    np.minimum.at(first := np.full(len(units), rows.max()), of_entry, rows)
+    own = np.zeros(len(units), np.intp)
+    if options.shuffle:  # A group counts for the rarest class in it.
+        rarity = np.argsort(np.argsort(-np.bincount(y, counts), kind="stable"))
+        np.maximum.at(own, of_entry, rarity[y])
+    order = np.lexsort((uniform(first, options.seed) if options.shuffle else first, own))
+    sizes = np.bincount(own)
+    table = np.zeros((2, units[-1] + 1), np.int32)
+    starts = np.cumsum(sizes) - sizes
+    table[:, units[order]] = own[order], np.arange(len(units)) - starts[own[order]]
+
+    def find(part: Records) -> tuple[Ints, Ints]:
+        stratum, rank = table[:, keys(part)].astype(np.int64)
+        return stratum, rank
+
+    return RowRanks(classes, sizes, find)
+
+
+def _in_place(data: Dataset[Records], classes: int, options: TrainOptions) -> RowRanks:
+    """Let each block work out its own rows' ranks, which do not depend on where blocks begin."""
+    width, seed, shuffle = classes if options.shuffle else 1, options.seed, options.shuffle
+
+    def count(part: Records) -> tuple[int, Ints]:
+        return int(part.rows[0]), np.bincount(strata(part, width), minlength=width)
+
+    firsts, counts = zip(*collect(data, count), strict=True)
+    ends = np.cumsum(counts, axis=0)
+    earlier, sizes = dict(zip(firsts, ends - counts, strict=True)), ends[-1]
+
+    def find(part: Records) -> tuple[Ints, Ints]:
+        own = strata(part, width)
+        ranks = np.empty(len(own), np.int64)
         for stratum, size in zip(*np.unique(own, return_counts=True), strict=True):
-            start = self.earlier[int(part.rows[0])][stratum]
+            start = earlier[int(part.rows[0])][stratum]
             low = start - start % _RUN
-            span = np.arange(low, min(self.sizes[stratum], -(-(start + size) // _RUN) * _RUN))
-            if self.seed is not None:
-                luck = uniform(self.sizes[:stratum].sum() + span, self.seed)
-                span = span[np.lexsort((luck, span // _RUN))]
-            places[own == stratum] = span[start - low :][:size]
-        return own, places
+            span = np.arange(low, min(sizes[stratum], -(-(start + size) // _RUN) * _RUN))
+            if shuffle:
+                span = span[np.lexsort((uniform(sizes[:stratum].sum() + span, seed), span // _RUN))]
+            ranks[own == stratum] = span[start - low :][:size]
+        return own, ranks
+
+    return RowRanks(classes, sizes, find, is_local=True)
 
 
-def strata(part: Records, classes: int) -> Ints:
-    """Each row's class. Regression has one."""
-    return part.y if classes > 1 else np.zeros(len(part.rows), np.intp)
+def _distinct(tables: list[Ints]) -> Ints:
+    """Merge (4, entries) of key, class, first row and count, to list each key and class once."""
+    table = np.hstack(tables)
+    table = table[:, np.lexsort(table[2::-1])]
+    starts = np.flatnonzero(np.append(True, np.diff(table[:2]).any(axis=0)))
+    return np.vstack([table[:3, starts], np.add.reduceat(table[3], starts)])
+
+
+def _joined(left: list[Ints], right: list[Ints]) -> list[Ints]:
+    """Join lists of entries, dropping the repeats whenever their number has doubled."""
+    tables = left + right
+    return [_distinct(tables)] if sum(one.size for one in tables) >= 2 * left[0].size else tables

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from oddsmith.columns.table_schema import Records
+from oddsmith.columns.records import Records
 from oddsmith.core.arrays import Floats, quietly
 from oddsmith.core.dataset import Block, Dataset, total
 from oddsmith.core.fit import Fit, Fitter

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from oddsmith.core.arrays import Floats, Result
-from oddsmith.core.dataset import Block, Dataset, add_each, sample
+from oddsmith.core.dataset import Block, Dataset, add_each, class_totals, sample, strata
 from oddsmith.core.losses import SQUARED
 from oddsmith.core.objective import Objective, Point
 from oddsmith.core.solvers.curvature import Curvature
@@ -39,14 +39,11 @@ class Extent:
 
     @classmethod
     def of(cls, data: Dataset[Block], classes: int) -> "Extent":
-        def sums(block: Block) -> tuple[int, int, bool, Floats, Floats]:
-            y = block.y if classes > 1 else np.zeros(len(block.y), np.intp)
-            rows, weights = np.bincount(y, None, classes), np.bincount(y, block.weight, classes)
-            is_sparse = not isinstance(block.x, np.ndarray)
-            return len(y), block.x.size, is_sparse, rows * 1.0, weights * 1.0
+        def sums(block: Block) -> tuple[int, bool, Floats]:
+            return block.x.size, not isinstance(block.x, np.ndarray), class_totals(block, classes)
 
-        rows, entries, sparse, class_rows, class_weights = data.reduce(sums, add_each)
-        return cls(rows, entries, bool(sparse), class_rows, class_weights)
+        entries, sparse, (rows, weights) = data.reduce(sums, add_each)
+        return cls(int(rows.sum()), entries, bool(sparse), rows, weights)
 
 
 def on_a_sample(objective: Objective, extent: Extent, rows: int) -> Objective:
@@ -55,12 +52,8 @@ def on_a_sample(objective: Objective, extent: Extent, rows: int) -> Objective:
         return objective
     rates = np.minimum(1, rows / len(extent.class_rows) / np.maximum(extent.class_rows, 1))
     is_small = rows * (extent.entries / extent.rows + 3) <= _GATHERED_ENTRIES
-    is_classes = objective.loss is not SQUARED
-
-    def rate(block: Block) -> Floats:
-        return rates[block.y] if is_classes else np.full(len(block.y), rates[0])
-
-    return objective.on(sample(objective.data, rate, is_small))
+    drawn = sample(objective.data, lambda block: rates[strata(block, len(rates))], is_small)
+    return objective.on(drawn)
 
 
 def sampled_unless_flat(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.core.arrays import Floats
-from oddsmith.core.dataset import total
 from oddsmith.core.moments import Moments, moments
 from oddsmith.training.trained import Trained
 
@@ -24,20 +23,14 @@ class Baseline:
 
     @classmethod
     def of(cls, trained: Trained) -> "Baseline":
-        data, classes = trained.data, trained.schema.classes
-        if not classes:
-            y = data.reduce(lambda block: moments(block.y[:, None], block.weight), Moments.merge)
+        prepared = trained.prepared
+        rows, weights = prepared.totals
+        if prepared.schema.classes:
+            loss = entropy(trained.fit.extent.class_weights)
+        else:
+            y = prepared.data.reduce(lambda b: moments(b.y[:, None], b.weight), Moments.merge)
             loss = 0.0 if y.constant[0] else float(y.deviation[0]) ** 2 / 2
-            rows = total(data, lambda block: np.array([len(block.y)]))
-            return cls(float(y.total), loss, rows, y.total.reshape(1))
-        rows, weights = total(
-            data,
-            lambda block: np.array(
-                [np.bincount(block.y, weight, len(classes)) for weight in (None, block.weight)]
-            ),
-        )
-        fitted = weights if trained.class_factors is None else weights * trained.class_factors
-        return cls(float(weights.sum()), entropy(fitted), rows, weights)
+        return cls(float(weights.sum()), loss, rows, weights)
 
     @property
     def rows(self) -> int:

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oddsmith.core.dataset import Block
+from oddsmith.columns.records import Records
 from oddsmith.core.fit import Fit
 from oddsmith.errors import count, quote, quote_some
-from oddsmith.features.encoder import Encoder
-from oddsmith.limits import MAX_LEVELS
-from oddsmith.schemas.options import TrainOptions
+from oddsmith.features.column_warnings import column_warnings
 from oddsmith.schemas.replies import Metrics, Notice
 from oddsmith.training.diagnostics.baseline import Baseline
 from oddsmith.training.diagnostics.skill import rare_classes, skill
@@ -18,8 +16,8 @@ from oddsmith.training.trained import Trained
 
 
 def diagnose(trained: Trained, baseline: Baseline, validation: Metrics | None) -> Iterator[Notice]:
-    """The gravest first."""
-    encoder, options = trained.model.encoder, trained.options
+    """Give the warnings about a fit, the gravest first."""
+    encoder, options = trained.model.encoder, trained.prepared.options
     rows = screening_rows(trained, baseline)
     for name in leaks(trained, rows):
         yield Notice(
@@ -47,8 +45,7 @@ def diagnose(trained: Trained, baseline: Baseline, validation: Metrics | None) -
             column=encoder.layout.names[encoder.layout.label],
         )
     yield from _redundant(trained, rows)
-    if not encoder.layout.sparse:
-        yield from _columns(encoder, options)
+    yield from column_warnings(encoder, options.intercept)
 
 
 def _separable(names: list[str]) -> Notice:
@@ -79,10 +76,10 @@ def _ending(fit: Fit) -> Iterator[Notice]:
     yield Notice(code="not_converged", message=f"{message} {cure}")
 
 
-def _redundant(trained: Trained, rows: Block) -> Iterator[Notice]:
+def _redundant(trained: Trained, rows: Records) -> Iterator[Notice]:
     fit, encoder = trained.fit, trained.model.encoder
     if fit.redundant.any():
-        columns = np.unique(encoder.feature_columns()[fit.redundant])
+        columns = np.unique(encoder.gather(lambda term: term.owners())[fit.redundant])
         names = [encoder.layout.names[int(column)] for column in columns]
         yield Notice(
             code="redundant_columns",
@@ -97,30 +94,3 @@ def _redundant(trained: Trained, rows: Block) -> Iterator[Notice]:
             "nearly, so they share one effect and no weight can be read alone. `ignore` one.",
             column=names[0],
         )
-
-
-def _columns(encoder: Encoder, options: TrainOptions) -> Iterator[Notice]:
-    layout, numbers = encoder.layout, encoder.numbers
-    constant = [
-        layout.number_columns[at] for at in np.flatnonzero(numbers.low == numbers.high).tolist()
-    ]
-    for column, category in zip(layout.category_columns, encoder.categories, strict=True):
-        name = layout.names[column]
-        if category.width + category.drop_first == 1:
-            constant.append(column)
-        if category.pooled:
-            message = (
-                f"Column {quote(name)} has over {MAX_LEVELS:,} levels, so the rarest "
-                f"{category.pooled:,} share one weight."
-            )
-            yield Notice(code="pooled_levels", message=message, column=name)
-    for name in (layout.names[column] for column in constant if options.intercept):
-        message = f"Column {quote(name)} never varies, so its weight is 0. `ignore` it."
-        yield Notice(code="constant_column", message=message, column=name)
-    for place in np.flatnonzero(numbers.missing).tolist():
-        name, rows = layout.names[layout.number_columns[place]], int(numbers.missing[place])
-        message = (
-            f"Column {quote(name)} has no value in {count(rows, 'row')}, where its mean, "
-            f"{numbers.mean[place]:g}, stands in."
-        )
-        yield Notice(code="filled_values", message=message, column=name, count=rows)

@@ -64,7 +64,7 @@ def _training_scores(trained: Trained, classes: int, drawn: Ints) -> Figures:
         pairs = block.y * classes + decide(margin, model.record.threshold)
         return np.array(counts), np.bincount(pairs, block.weight, classes**2).astype(float)
 
-    counts, pairs = trained.data.reduce(count, add_each)
+    counts, pairs = trained.prepared.data.reduce(count, add_each)
     confusion = pairs.reshape(classes, classes) if confused else None
     return Figures(scores=score_table(drawn, counts), confusion=confusion)
 

@@ -23,7 +23,11 @@ _LOST_SKILL = 0.25
 
 
 def rare_classes(trained: Trained, baseline: Baseline) -> Iterator[Notice]:
-    classes, layout, sizes = trained.schema.classes, trained.schema.layout, baseline.class_weights
+    classes, layout, sizes = (
+        trained.prepared.schema.classes,
+        trained.prepared.schema.layout,
+        baseline.class_weights,
+    )
     if not classes:
         return
     few = np.maximum(sizes, baseline.class_rows) < _FEW_OF_A_CLASS
@@ -43,7 +47,7 @@ def rare_classes(trained: Trained, baseline: Baseline) -> Iterator[Notice]:
 
 
 def skill(trained: Trained, baseline: Baseline, validation: Metrics | None) -> Iterator[Notice]:
-    if not baseline.loss or not trained.problem.loss.convex:
+    if not baseline.loss or not trained.prepared.problem.loss.convex:
         return
     weights = _free_weights(trained)
     if validation is not None:
@@ -70,7 +74,7 @@ def skill(trained: Trained, baseline: Baseline, validation: Metrics | None) -> I
 
 def _free_weights(trained: Trained) -> int:
     used = int(np.count_nonzero(trained.model.coefficients.any(axis=0)))
-    return used * max(1, trained.problem.outputs - 1)
+    return used * max(1, trained.prepared.problem.outputs - 1)
 
 
 def _could_be_noise(trained: Trained, baseline: Baseline, weights: int) -> bool:
@@ -78,7 +82,11 @@ def _could_be_noise(trained: Trained, baseline: Baseline, weights: int) -> bool:
     loss, rows = trained.fit.loss, baseline.weight
     if rows < max(_ROWS_TO_JUDGE, 5 * weights) or not loss > 0:
         return False
-    gain = 2 * (baseline.loss - loss) if trained.schema.classes else math.log(baseline.loss / loss)
+    gain = (
+        2 * (baseline.loss - loss)
+        if trained.prepared.schema.classes
+        else math.log(baseline.loss / loss)
+    )
     # Wilson and Hilferty's approximation to the quantile of chi-squared.
     spread = 2 / (9 * max(weights, 1))
     return rows * gain < max(weights, 1) * (1 - spread + _Z_99 * math.sqrt(spread)) ** 3
@@ -117,8 +125,8 @@ def _gap(trained: Trained, baseline: Baseline, validation: Metrics) -> str | Non
 
 
 def _no_skill(trained: Trained, where: str) -> Notice:
-    guess = "the class shares" if trained.schema.classes else "the mean"
-    layout = trained.schema.layout
+    guess = "the class shares" if trained.prepared.schema.classes else "the mean"
+    layout = trained.prepared.schema.layout
     label = layout.names[layout.label]
     return Notice(
         code="no_skill",

@@ -8,7 +8,6 @@ import numpy as np
 from oddsmith.core.arrays import Floats
 from oddsmith.core.dataset import total
 from oddsmith.core.uncertainty import Uncertainty, reach_of_95, two_sided, uncertainty
-from oddsmith.features.features import category_features, number_name
 from oddsmith.limits import MAX_INFERENCE_WEIGHTS, MAX_POSTERIOR_WORK
 from oddsmith.schemas.inference import Basis, Inference
 from oddsmith.training.diagnostics.baseline import Baseline
@@ -31,19 +30,21 @@ _TOO_FEW_ROWS = "There are too few rows for so many weights. `ignore` some colum
 
 
 def infer(trained: Trained, baseline: Baseline) -> Inference:
-    problem = trained.problem
+    problem = trained.prepared.problem
     goodness = _goodness(trained, baseline)
     if obstacle := _obstacle(trained, baseline):
         return Inference(method=None, note=obstacle, **goodness)
-    sets = category_features(trained.model.encoder) if problem.l2 and problem.intercept else []
+    sets = [at for _, at in trained.model.encoder.categories if problem.l2 and problem.intercept]
     with np.errstate(all="ignore"):  # What no float holds is given as null.
-        spread = uncertainty(trained.data, problem, trained.fit, [s for s in sets if len(s) > 1])
+        spread = uncertainty(
+            trained.prepared.data, problem, trained.fit, [s for s in sets if len(s) > 1]
+        )
         if spread is None:
             return Inference(method=None, note=_REDUNDANT, **goodness)
         if spread.freedom is not None and spread.freedom < 1:
             return Inference(method=None, note=_TOO_FEW_ROWS, **goodness)
         figures = _figures(trained, spread)
-    method: Basis = "likelihood" if trained.schema.classes else "least_squares"
+    method: Basis = "likelihood" if trained.prepared.schema.classes else "least_squares"
     if problem.l2:
         method = "posterior"
     elif (likelihood := goodness["log_likelihood"]) is not None:
@@ -60,19 +61,19 @@ def infer(trained: Trained, baseline: Baseline) -> Inference:
 def average_row(trained: Trained, baseline: Baseline) -> Floats | None:
     """The features' means, from which explanations start. None if the encoder holds them."""
     encoder = trained.model.encoder
-    if not (encoder.categories or encoder.polynomial):
+    if not (encoder.layout.category_columns or encoder.degree > 1):
         return None
-    if trained.class_factors is None:
+    if trained.prepared.class_factors is None:
         return trained.fit.columns.mean
-    return total(trained.data, lambda block: (block.weight / baseline.weight) @ block.x)
+    return total(trained.prepared.data, lambda block: (block.weight / baseline.weight) @ block.x)
 
 
 def _obstacle(trained: Trained, baseline: Baseline) -> str | None:
-    problem, fit = trained.problem, trained.fit
+    problem, fit = trained.prepared.problem, trained.fit
     terms = trained.model.encoder.width + 1
     if not problem.loss.convex:
         return "Squared error on the sigmoid is not a likelihood. Use `loss=log`."
-    if trained.class_factors is not None:
+    if trained.prepared.class_factors is not None:
         return (
             "`class_weight` counts rows that were never observed, which would make standard "
             "errors too small. Leave it out, and move `threshold` instead."
@@ -108,19 +109,19 @@ def _obstacle(trained: Trained, baseline: Baseline) -> str | None:
 
 
 def _goodness(trained: Trained, baseline: Baseline) -> dict[str, Any]:
-    """Of the served weights on the training rows, wherever the fit's loss is a likelihood."""
+    """Give the log-likelihood and R² on the training rows, where the loss is a likelihood."""
     loss = trained.fit.loss
-    if not trained.problem.loss.convex or trained.class_factors is not None:
+    if not trained.prepared.problem.loss.convex or trained.prepared.class_factors is not None:
         return {}
     explained = _finite(baseline.explained(loss))
-    if trained.schema.classes:
+    if trained.prepared.schema.classes:
         return {"log_likelihood": _finite(-baseline.weight * loss), "pseudo_r2": explained}
     likelihood = -baseline.weight / 2 * (math.log(4 * math.pi * loss) + 1) if loss > 0 else None
     return {"log_likelihood": _finite(likelihood), "r2": explained}
 
 
 def _figures(trained: Trained, spread: Uncertainty) -> dict[str, Any]:
-    model, problem = trained.model, trained.problem
+    model, problem = trained.model, trained.prepared.problem
     encoder, first = model.encoder, 0 if problem.intercept else 1
     estimates = np.column_stack([model.intercepts, model.coefficients])
     errors = spread.errors()
@@ -142,11 +143,7 @@ def _figures(trained: Trained, spread: Uncertainty) -> dict[str, Any]:
     for name, array in arrays.items():
         lists = [_listed(row[first:]) for row in array]
         figures[name] = lists if problem.outputs > 1 else lists[0]
-    names = (
-        [number_name(encoder, place) for place in range(encoder.width)]
-        if encoder.used
-        else encoder.feature_names()
-    )
+    names = encoder.feature_names()
     return figures | {"terms": ["intercept", *names][first:], "degrees_of_freedom": spread.freedom}
 
 

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from oddsmith.columns.records import Records, gather_sample
 from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
-from oddsmith.core.dataset import Block, collect, sample, stack, total
+from oddsmith.core.dataset import strata, total
 from oddsmith.core.moments import moments
 from oddsmith.core.solvers.curvature import Curvature
 from oddsmith.features.encoder import Encoder
-from oddsmith.features.features import category_features, number_features, number_name
+from oddsmith.readers.numerals import Numerals
 from oddsmith.training.diagnostics.baseline import Baseline, entropy
 from oddsmith.training.trained import Trained
 
@@ -29,134 +31,120 @@ _INFLATION = 1e4
 """The variance inflation factor from which a column says nothing of its own."""
 
 
-def screening_rows(trained: Trained, baseline: Baseline) -> Block:
-    """All rows if they are few, else a sample with the classes as even as they allow."""
-    encoder, sizes = trained.model.encoder, baseline.class_rows
+def screening_rows(trained: Trained, baseline: Baseline) -> Records:
+    """Gather all rows if they are few, else a sample with the classes as even as they allow."""
+    layout, sizes = trained.model.encoder.layout, baseline.class_rows
     wanted = _SAMPLE_ROWS
-    if not encoder.layout.sparse:
-        wanted = min(wanted, _SAMPLE_CELLS // max(1, len(encoder.numbers.mean)))
-    data = trained.data
-    if baseline.rows > wanted:
-        rates = np.minimum(1, max(wanted / len(sizes), _FEWEST_ROWS) / sizes)
-        data = sample(
-            data, lambda part: rates[part.y if len(sizes) > 1 else 0 * part.rows], is_small=True
-        )
-    parts = collect(data, lambda block: (block.x, block.y, block.weight, block.rows))
-    x, *others = zip(*parts, strict=True)
-    return Block(stack(x), *map(np.concatenate, others))
+    if not layout.sparse:
+        wanted = min(wanted, _SAMPLE_CELLS // max(1, len(layout.number_columns)))
+    each = max(wanted / len(sizes), _FEWEST_ROWS) if baseline.rows > wanted else np.inf
+    rows = gather_sample(trained.records, rates := np.minimum(1, each / sizes))
+    return replace(rows, weight=rows.weight / rates[strata(rows, len(rates))])
 
 
 @np.errstate(all="ignore")
-def leaks(trained: Trained, rows: Block) -> list[str]:
-    """The columns that, each alone, all but determine the label."""
-    encoder, classes = trained.model.encoder, len(trained.schema.classes or ())
-    features = number_features(encoder)
-    columns = len(features) + len(encoder.categories)
+def leaks(trained: Trained, rows: Records) -> list[str]:
+    """Name the columns that, each alone, all but determine the label."""
+    encoder, schema = trained.model.encoder, trained.prepared.schema
+    seen, classes = encoder.numbers, len(schema.classes or ())
+    columns = len(seen.mean) + len(encoder.layout.category_columns)
     if columns < 2:  # With nothing else to go by, a strong column is the point of the model.
         return []
-    places = np.arange(len(features))
-    if len(places) > _CLOSELY_EXAMINED:
-        relation = np.nan_to_num(_relation(rows, classes)[features])
-        places = np.sort(np.argpartition(-relation, _CLOSELY_EXAMINED)[:_CLOSELY_EXAMINED])
-    found = []
-    for place, x in zip(places.tolist(), _dense(rows.x, features[places]).T, strict=True):
-        gaps = _gaps(encoder, place, x)
+    numbers, slots = seen.fill(rows.numbers), np.arange(len(seen.mean))
+    if len(slots) > _CLOSELY_EXAMINED:
+        relation = np.nan_to_num(_relation(numbers, rows.y, classes))
+        slots = np.sort(np.argpartition(-relation, _CLOSELY_EXAMINED)[:_CLOSELY_EXAMINED])
+    leaked = []
+    for slot, x in zip(slots, _dense(numbers, slots).T, strict=True):
+        gaps = (x == seen.mean[slot]) & (seen.missing[slot] > 0)
         if classes:
-            leaked = _gives_class(_bands(x, gaps, rows.y), rows, classes, columns)
+            leaked.append(_gives_class(_bands(x, gaps, rows.y), rows, classes, columns))
         else:
-            leaked = _follows(x[~gaps], rows.y[~gaps]) and gaps.mean() < 0.5
-        if leaked:
-            found.append(number_name(encoder, place))
-    for name, cells in _levels(encoder, rows.x):
-        if _gives_class(cells, rows, classes, columns) if classes else _gives_target(cells, rows):
-            found.append(name)
-    return found
+            leaked.append(_follows(x[~gaps], rows.y[~gaps]) and gaps.mean() < 0.5)
+    return _number_names(encoder, slots[np.array(leaked, bool)]) + [
+        name
+        for name, cells in _levels(encoder, rows, schema.numerals)
+        if (_gives_class(cells, rows, classes, columns) if classes else _gives_target(cells, rows))
+    ]
 
 
 @np.errstate(all="ignore")
-def repeats(trained: Trained, rows: Block) -> list[str]:
-    """The numeric columns that others all but determine. The sample suggests; all rows decide."""
-    encoder, columns = trained.model.encoder, trained.fit.columns
-    features = number_features(encoder)
+def repeats(trained: Trained, rows: Records) -> list[str]:
+    """Name the numeric columns that others all but determine. A sample suggests; all decide."""
+    encoder, seen = trained.model.encoder, trained.model.encoder.numbers
     # Sparse files spell a category out as columns, and few rows are redundant by chance.
-    if encoder.layout.sparse or len(features) > min(_MOST_COMPARED, len(rows.y) / 2 - 1):
+    if encoder.layout.sparse or len(seen.mean) > min(_MOST_COMPARED, len(rows.y) / 2 - 1):
         return []
-    centre = columns.mean * trained.problem.intercept
-    scale = np.hypot(columns.deviation, columns.mean - centre)
+    centre = seen.mean * trained.prepared.problem.intercept
+    scale = np.maximum(seen.high - centre, centre - seen.low)
 
-    def gram(block: Block, chosen: Ints) -> Floats:
-        x = (_dense(block.x, chosen) - centre[chosen]) / scale[chosen]
+    def gram(part: Records, slots: Ints) -> Floats:
+        x = (_dense(seen.fill(part.numbers), slots) - centre[slots]) / scale[slots]
         return np.asarray(x.T @ x)
 
-    places = np.flatnonzero(~columns.constant[features])
-    places = places[_inflated(gram(rows, features[places]), _INFLATION / 10)]
-    if len(places):
-        whole = total(trained.data, lambda block: gram(block, features[places]))
-        places = places[_inflated(whole, _INFLATION)]
-    return [number_name(encoder, place) for place in places.tolist()]
+    slots = np.flatnonzero(seen.low < seen.high)
+    slots = slots[_inflated(gram(rows, slots), _INFLATION / 10)]
+    if len(slots):
+        slots = slots[_inflated(total(trained.records, lambda p: gram(p, slots)), _INFLATION)]
+    return _number_names(encoder, slots)
 
 
 def separators(trained: Trained) -> list[str]:
-    """The columns of which some range, or some level, rules a class out."""
-    encoder, classes = trained.model.encoder, len(trained.schema.classes or ())
-    features = number_features(encoder)
+    """Name the columns of which some range, or some level, rules a class out."""
+    encoder, schema = trained.model.encoder, trained.prepared.schema
+    seen, classes, numerals = encoder.numbers, len(schema.classes or ()), schema.numerals
+    slots = np.arange(len(seen.mean))
 
-    def peaks(block: Block) -> Floats:
-        """(classes, 2, numbers): the greatest `x`, and the greatest `-x`."""
-        result = np.full((classes, 2, len(features)), -np.inf)
-        for own in np.unique(block.y):
-            x = block.x[block.y == own]
+    def peaks(part: Records) -> Floats:
+        """Find each class's greatest `x` and greatest `-x`: (classes, 2, numbers)."""
+        result, numbers = np.full((classes, 2, len(slots)), -np.inf), seen.fill(part.numbers)
+        for own in np.unique(part.y):
+            x = numbers[part.y == own]
             for side, peak in enumerate((x.max(axis=0), -x.min(axis=0))):
-                result[own, side] = _dense(peak.reshape(1, -1), features)[0]
+                result[own, side] = _dense(peak.reshape(1, -1), slots)[0]
         return result
 
-    highs = trained.data.reduce(peaks, lambda a, b: np.maximum(a, b))
+    highs = trained.records.reduce(peaks, lambda a, b: np.maximum(a, b))
     ranked = np.sort(highs, axis=0)
     others = np.where(highs == ranked[-1], ranked[-2], ranked[-1])
-    if trained.problem.intercept:
+    if trained.prepared.problem.intercept:
         apart = highs <= -others[:, ::-1]
     else:
         apart = (highs <= 0) & (others[:, ::-1] <= 0)
-    blamed = apart.any(axis=(0, 1)) & ~trained.fit.columns.constant[features]
-    found = [number_name(encoder, place) for place in np.flatnonzero(blamed).tolist()]
+    varies = highs[:, 0].max(axis=0) > -highs[:, 1].max(axis=0)
 
-    def pairs(block: Block) -> dict[str, set[int]]:
-        levels = _levels(encoder, block.x)
-        return {name: set(np.unique(cells * classes + block.y).tolist()) for name, cells in levels}
+    def pairs(part: Records) -> dict[str, set[int]]:
+        levels = _levels(encoder, part, numerals)
+        return {name: set(np.unique(cells * classes + part.y).tolist()) for name, cells in levels}
 
-    seen = trained.data.reduce(pairs, lambda a, b: {name: a[name] | b[name] for name in a})
-    return found + [
+    found = trained.records.reduce(pairs, lambda a, b: {name: a[name] | b[name] for name in a})
+    return _number_names(encoder, slots[apart.any(axis=(0, 1)) & varies]) + [
         name
-        for name, met in seen.items()
+        for name, met in found.items()
         if len(met) < classes * len({pair // classes for pair in met})
     ]
 
 
-def _dense(x: Matrix, features: Ints) -> Floats:
-    return x[:, features] if isinstance(x, np.ndarray) else x.tocsr()[:, features].toarray()
+def _number_names(encoder: Encoder, slots: Ints) -> list[str]:
+    return [encoder.layout.names[int(encoder.numbers.columns[slot])] for slot in slots]
 
 
-def _levels(encoder: Encoder, x: Matrix) -> Iterator[tuple[str, Ints]]:
-    """Each category's name, and a number for each row's level."""
-    layout = encoder.layout
-    for column, features in zip(layout.category_columns, category_features(encoder), strict=True):
-        cells = x[:, features] @ np.arange(1, len(features) + 1)
-        yield layout.names[column], cells.astype(np.intp)
+def _dense(x: Matrix, slots: Ints) -> Floats:
+    return x[:, slots] if isinstance(x, np.ndarray) else x.tocsr()[:, slots].toarray()
 
 
-def _gaps(encoder: Encoder, place: int, x: Floats) -> Mask:
-    """The rows in which the mean stands in for a missing value."""
-    fill, polynomial = encoder.numbers.mean[place], encoder.polynomial
-    if polynomial:
-        fill = (fill - polynomial.centre[place]) / polynomial.scale[place]
-    return np.asarray((x == fill) & (encoder.numbers.missing[place] > 0))
+def _levels(encoder: Encoder, part: Records, numerals: Numerals) -> Iterator[tuple[str, Ints]]:
+    """Give each category's name, and a number for each row's level."""
+    rows = encoder.rows(part.numbers, part.strings, numerals)
+    for term, _ in encoder.categories:
+        yield encoder.layout.names[term.column], term.level_codes(rows)
 
 
-def _relation(rows: Block, classes: int) -> Floats:
-    """For each feature, how far it moves with the label, in its own standard deviations."""
-    targets = (rows.y == np.arange(classes)[:, None]) * 1.0 if classes else rows.y[None]
-    moves = (targets - targets.mean(axis=1, keepdims=True)) @ rows.x
-    spread = moments(rows.x, np.ones(len(rows.y)))
+def _relation(x: Matrix, y: Floats, classes: int) -> Floats:
+    """Measure how far each column moves with the label, in its own standard deviations."""
+    targets = (y == np.arange(classes)[:, None]) * 1.0 if classes else y[None]
+    moves = (targets - targets.mean(axis=1, keepdims=True)) @ x
+    spread = moments(x, np.ones(len(y)))
     return np.where(spread.constant, 0, np.abs(moves).max(axis=0) / spread.deviation)
 
 
@@ -170,7 +158,7 @@ def _bands(x: Floats, gaps: Mask, y: Ints) -> Ints:
     return np.where(gaps, 0, 1 + cuts.searchsorted(x, "left") + cuts.searchsorted(x, "right"))
 
 
-def _gives_class(cells: Ints, rows: Block, classes: int, columns: int) -> bool:
+def _gives_class(cells: Ints, rows: Records, classes: int, columns: int) -> bool:
     pairs, size = cells * classes + rows.y, (int(cells.max()) + 1) * classes
     weights = np.bincount(pairs, rows.weight, size).reshape(-1, classes)
     recall = (weights / weights.sum(axis=0)).max(axis=1).sum() / classes
@@ -193,7 +181,7 @@ def _follows(x: Floats, y: Floats) -> bool:
     return bool((squares > 1 - _LEAK_VARIANCE).any())
 
 
-def _gives_target(cells: Ints, rows: Block) -> bool:
+def _gives_target(cells: Ints, rows: Records) -> bool:
     sizes = np.bincount(cells)
     residuals = rows.y - (np.bincount(cells, rows.y) / sizes)[cells]
     freedom = len(cells) - np.count_nonzero(sizes)

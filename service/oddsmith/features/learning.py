@@ -1,4 +1,4 @@
-"""Fitting the Encoder to the training rows, and encoding rows as blocks."""
+"""Learning an encoder from the training rows, and encoding rows as blocks."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -6,14 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.columns.levels import Spellings, spellings
-from oddsmith.columns.table_schema import Records, TableSchema
+from oddsmith.columns.records import Records
+from oddsmith.columns.table_schema import TableSchema
 from oddsmith.core.arrays import Floats, Ints, Matrix
 from oddsmith.core.dataset import Block, Dataset
 from oddsmith.core.moments import Moments, moments, moments_of_present
 from oddsmith.errors import InvalidError
 from oddsmith.features.category import Category
-from oddsmith.features.encoder import Encoder, NumberColumns
-from oddsmith.features.polynomial import Polynomial, term_count
+from oddsmith.features.encoder import Encoder
+from oddsmith.features.input_rows import NumberColumns
+from oddsmith.features.lines import Lines
+from oddsmith.features.polynomial import Polynomial, monomial_count
+from oddsmith.features.sparse_indexes import SparseIndexes, SparseNumbers
+from oddsmith.features.term import Term
 from oddsmith.limits import MAX_POLYNOMIAL_TERMS
 from oddsmith.readers.numerals import Numerals
 
@@ -72,39 +77,37 @@ class _Seen:
         )
 
 
-def fit_encoder(schema: TableSchema, data: Dataset[Records], design: Design) -> Encoder:
-    _check_degree(len(schema.layout.number_columns), design.degree)
-    used = schema.used
+def learn_encoder(schema: TableSchema, data: Dataset[Records], design: Design) -> Encoder:
+    """Choose and fit the terms, from these rows alone."""
+    layout, used = schema.layout, schema.used
+    _check_degree(len(layout.number_columns), design.degree)
     seen = data.reduce(
         lambda part: _Seen.of(used.narrow(part.numbers) if used else part.numbers, part),
         _Seen.merge,
     )
     low, high = np.nan_to_num(seen.low), np.nan_to_num(seen.high)
     # Clipping undoes the rounding that would make a constant column vary once it is filled.
-    numbers = NumberColumns(np.clip(seen.spread.mean, low, high), low, high, seen.missing)
-    categories = tuple(
-        # With no penalty, a full set of indicators would repeat the intercept, or the first set.
-        Category.of(
-            weights, rows, schema.numerals, not design.penalised and (design.intercept or at > 0)
-        )
-        for at, (weights, rows) in enumerate(zip(seen.level_weights, seen.level_rows, strict=True))
-    )
-    polynomial = None
+    found = np.clip(seen.spread.mean, low, high), low, high, seen.missing
+    if used:
+        sparse = SparseNumbers(used.places + 1, *found, used, layout.reading.first_index or 0)
+        return Encoder(layout, sparse, (SparseIndexes(sparse),))
+    numbers = NumberColumns(layout.number_columns, *found)
+    terms: list[Term] = [Lines(numbers)]
     if design.degree > 1:
-        centred = design.standardize and design.intercept
-        scaled = design.standardize & ~seen.spread.constant
-        polynomial = Polynomial(
-            design.degree, numbers.mean * centred, np.where(scaled, seen.spread.deviation, 1.0)
-        )
-    return Encoder(schema.layout, numbers, categories, polynomial, used)
+        centre = numbers.mean * (design.standardize and design.intercept)
+        scale = np.where(design.standardize & ~seen.spread.constant, seen.spread.deviation, 1.0)
+        terms = [Polynomial(numbers, design.degree, centre, scale)]
+    for at, column in enumerate(layout.category_columns):
+        # With no penalty, a full set of indicators would repeat the intercept, or the first set.
+        drop_first = not design.penalised and (design.intercept or at > 0)
+        counts = seen.level_weights[at], seen.level_rows[at]
+        terms.append(Category.learn(column, *counts, schema.numerals, drop_first))
+    return Encoder(layout, numbers, tuple(terms))
 
 
 def encode(encoder: Encoder, records: Records, numerals: Numerals) -> Block:
-    pairs = zip(encoder.categories, records.strings, strict=True)
-    x = encoder.encode(
-        records.numbers, [each.levels.codes(strings, numerals) for each, strings in pairs]
-    )
-    if encoder.polynomial and not np.isfinite(x if isinstance(x, np.ndarray) else x.data).all():
+    x = encoder.encode(encoder.rows(records.numbers, records.strings, numerals))
+    if encoder.degree > 1 and not np.isfinite(x if isinstance(x, np.ndarray) else x.data).all():
         raise InvalidError(
             "out_of_range",
             "Products of the columns are too large for a float. Lower `degree`, or leave "
@@ -118,7 +121,7 @@ def _check_degree(columns: int, degree: int) -> None:
         raise InvalidError(
             "inapplicable_option", "`degree` applies to numeric columns; there are none."
         )
-    if degree > 1 and (terms := term_count(columns, degree)) > MAX_POLYNOMIAL_TERMS:
+    if degree > 1 and (terms := monomial_count(columns, degree)) > MAX_POLYNOMIAL_TERMS:
         raise InvalidError(
             "too_many_terms",
             f"`degree={degree}` on {columns:,} numeric columns makes {terms:,} terms, and the "

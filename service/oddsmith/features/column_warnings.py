@@ -1,0 +1,30 @@
+"""What a user should know of the columns that a model was trained on."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from oddsmith.errors import count, quote
+from oddsmith.features.encoder import Encoder
+from oddsmith.schemas.replies import Notice
+
+
+def column_warnings(encoder: Encoder, intercept: bool) -> Iterator[Notice]:
+    """Give the terms' own warnings, and those of constant columns and of filled values."""
+    if encoder.layout.sparse:
+        return
+    names, numbers = encoder.layout.names, encoder.numbers
+    for term in encoder.terms:
+        yield from term.notices(names)
+    constant = np.asarray(numbers.columns)[numbers.low == numbers.high].tolist()
+    constant += [term.column for term, _ in encoder.categories if term.width + term.drop_first == 1]
+    for name in (names[column] for column in constant if intercept):
+        message = f"Column {quote(name)} never varies, so its weight is 0. `ignore` it."
+        yield Notice(code="constant_column", message=message, column=name)
+    for slot in np.flatnonzero(numbers.missing).tolist():
+        name, rows = names[numbers.columns[slot]], int(numbers.missing[slot])
+        message = (
+            f"Column {quote(name)} has no value in {count(rows, 'row')}, where its mean, "
+            f"{numbers.mean[slot]:g}, stands in."
+        )
+        yield Notice(code="filled_values", message=message, column=name, count=rows)

@@ -1,0 +1,106 @@
+"""Rows as terms take them, and what training saw of their numbers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddsmith.columns.layout import Layout
+from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
+from oddsmith.errors import quote
+from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.table import Strings
+
+FILLED = "{column} has no value in {rows}, where its training mean stands in."
+FAR = "{column} is far outside its training range in {rows}: {example}. Check its units."
+
+_FAR_SPANS = 3
+
+
+class Finding(NamedTuple):
+    """Rows to warn about. `message` has slots for `{column}`, `{rows}` and `{example}`."""
+
+    code: str
+    message: str
+    column: int | None
+    rows: Mask
+    example: str = ""
+
+
+def first_cell(cells: Strings, rows: Mask) -> str:
+    """Quote the first of the chosen cells, for a message."""
+    cell = cells.levels[cells.codes[rows.argmax()]].strip()
+    return quote(cell) if cell else "a blank"
+
+
+@dataclass(frozen=True)
+class NumberColumns:
+    """The mean, range and gaps that each numeric input had in training."""
+
+    columns: Sequence[int] | Ints
+    mean: Floats
+    """It stands in for a missing value."""
+    low: Floats
+    high: Floats
+    missing: Ints
+
+    @cached_property
+    def usual(self) -> tuple[Floats, Floats]:
+        """The bounds past which a value is far outside the training range."""
+        with np.errstate(over="ignore"):
+            reach = np.where(self.high > self.low, _FAR_SPANS * (self.high - self.low), np.inf)
+            return self.low - reach, self.high + reach
+
+    def fill(self, numbers: Matrix) -> Matrix:
+        """Put the mean in place of each missing value."""
+        assert isinstance(numbers, np.ndarray)
+        gaps = np.isnan(numbers)
+        return np.where(gaps, self.mean, numbers) if np.count_nonzero(gaps) else numbers
+
+    def check(self, numbers: Matrix) -> Iterator[Finding]:
+        """Find the values that are missing or far out."""
+        assert isinstance(numbers, np.ndarray)
+        usual = (numbers >= self.usual[0]) & (numbers <= self.usual[1])
+        if np.count_nonzero(usual) == usual.size:  # On one row, thrice as fast as `all`.
+            return
+        for slot in np.flatnonzero(~usual.all(axis=0)).tolist():
+            column, cells = int(self.columns[slot]), numbers[:, slot]
+            gaps = np.isnan(cells)
+            far = ~usual[:, slot] & ~gaps
+            yield Finding("filled_values", FILLED, column, gaps)
+            yield Finding("out_of_range", FAR, column, far, self._far(cells[far.argmax()], slot))
+
+    def _far(self, value: float | Floats, slot: int) -> str:
+        return f"{value:g}, where training had {self.low[slot]:g} to {self.high[slot]:g}"
+
+
+@dataclass
+class InputRows:
+    """The inputs of some rows, as they were read."""
+
+    layout: Layout
+    seen: NumberColumns
+    numbers: Matrix
+    """(rows, numeric inputs), with NaN for a missing value."""
+    strings: Sequence[Strings]
+    numerals: Numerals
+    parsed: dict[int, NDArray[Any]] = field(default_factory=dict)
+    """What terms have made of each column of strings, so that none is parsed twice."""
+
+    def __len__(self) -> int:
+        return int(self.numbers.shape[0])
+
+    def filled(self) -> Matrix:
+        """The numbers, with the training mean for each missing one."""
+        return self.seen.fill(self.numbers)
+
+    def cells(self, column: int) -> Strings:
+        return self.strings[self.layout.slots[column] - len(self.layout.number_columns)]
+
+    def cut(self, rows: slice) -> "InputRows":
+        strings = [cells.take(rows) for cells in self.strings]
+        parsed = {column: values[rows] for column, values in self.parsed.items()}
+        return InputRows(self.layout, self.seen, self.numbers[rows], strings, self.numerals, parsed)

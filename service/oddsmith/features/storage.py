@@ -1,0 +1,102 @@
+"""An encoder as JSON and arrays, and the checks that make a stored one safe to score with."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from oddsmith.columns.layout import Layout
+from oddsmith.errors import require
+from oddsmith.features.category import Category
+from oddsmith.features.encoder import Encoder
+from oddsmith.features.input_rows import NumberColumns
+from oddsmith.features.lines import Lines
+from oddsmith.features.polynomial import Polynomial, monomial_count
+from oddsmith.features.sparse_indexes import SparseIndexes, SparseNumbers
+from oddsmith.features.term import Term
+from oddsmith.limits import MAX_COLUMNS, MAX_DEGREE, MAX_POLYNOMIAL_TERMS, MAX_SPARSE_INDEX
+from oddsmith.readers.sparse import UsedColumns
+from oddsmith.schemas.replies import Reading, Reason, Reply
+
+ReadVector = Callable[[str, str, int | None], NDArray[Any]]
+"""Reads a checked vector, given its name, its NumPy kinds and its length if that is known."""
+
+
+class StoredEncoder(Reply):
+    """The JSON part of an encoder."""
+
+    reading: Reading
+    width: int = Field(ge=2, le=MAX_SPARSE_INDEX + 2)
+    header: tuple[str, ...] | None
+    left_out: dict[int, Reason]
+    categories: list[Category]
+    degree: int = Field(ge=1, le=MAX_DEGREE)
+
+    def layout(self) -> Layout:
+        columns = tuple(category.column for category in self.categories)
+        return Layout(self.reading, self.width, self.header, self.left_out, columns)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        layout = self.layout()
+        if layout.sparse:
+            plain = not self.header and not self.categories and self.degree == 1
+            require(plain and self.left_out == {0: "label"}, "sparse data has only numbers")
+            require(self.reading.first_index in (0, 1), "indexes start at 0 or 1")
+            return self
+        require(self.width <= MAX_COLUMNS, "there are too many columns")
+        require(list(self.left_out.values()).count("label") == 1, "one column must be the label")
+        require(all(0 <= at < self.width for at in self.left_out), "a column is out of range")
+        require(layout.inputs, "there are no inputs")
+        require(len(set(layout.names)) == len(layout.names) == self.width, "the header is wrong")
+        in_order = sorted(set(layout.inputs) & set(layout.category_columns))
+        require(list(layout.category_columns) == in_order, "categories must be inputs, in order")
+        size = monomial_count(len(layout.number_columns), self.degree)
+        require(self.degree == 1 or size <= MAX_POLYNOMIAL_TERMS, "there are too many terms")
+        return self
+
+
+def dump_encoder(encoder: Encoder) -> tuple[StoredEncoder, dict[str, NDArray[Any]]]:
+    """Split an encoder into its JSON part and its named arrays."""
+    layout, numbers = encoder.layout, encoder.numbers
+    stored = StoredEncoder(
+        reading=layout.reading,
+        width=layout.width,
+        header=layout.header,
+        left_out=dict(layout.left_out),
+        categories=[term for term, _ in encoder.categories],
+        degree=encoder.degree,
+    )
+    arrays = {f"column_{key}": getattr(numbers, key) for key in ("mean", "low", "high", "missing")}
+    if isinstance(first := encoder.terms[0], Polynomial):
+        arrays |= {"polynomial_centre": first.centre, "polynomial_scale": first.scale}
+    if layout.sparse:
+        arrays["used_columns"] = encoder.listed
+    return stored, arrays
+
+
+def load_encoder(stored: StoredEncoder, read: ReadVector) -> Encoder:
+    """Rebuild an encoder, or raise ValueError if its arrays are unsound."""
+    layout = stored.layout()
+    used = _used_columns(read, layout.width - 1) if layout.sparse else None
+    size = len(used.places if used else layout.number_columns)
+    mean, low, high = (read(f"column_{name}", "fiu", size) for name in ("mean", "low", "high"))
+    seen = mean, low, high, read("column_missing", "iu", size)
+    if used:
+        sparse = SparseNumbers(used.places + 1, *seen, used, layout.reading.first_index or 0)
+        return Encoder(layout, sparse, (SparseIndexes(sparse),))
+    numbers = NumberColumns(layout.number_columns, *seen)
+    first: Term = Lines(numbers)
+    if stored.degree > 1:
+        centre, scale = (read(f"polynomial_{name}", "fiu", size) for name in ("centre", "scale"))
+        require((scale > 0).all(), "`polynomial_scale` must be positive")
+        first = Polynomial(numbers, stored.degree, centre, scale)
+    return Encoder(layout, numbers, (first, *stored.categories))
+
+
+def _used_columns(read: ReadVector, width: int) -> UsedColumns:
+    used = read("used_columns", "i", None)
+    is_sound = len(used) and used[0] >= 0 and used[-1] < width and (used[1:] > used[:-1]).all()
+    require(is_sound, "`used_columns` must rise, within the number of columns")
+    return UsedColumns(used, width)
