@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from oddsmith.handlers.json_body import JsonRequest
+from oddsmith.handlers.inputs.json_body import JsonData
 from oddsmith.model.evaluate import evaluate
 from oddsmith.model.predict import predict, write_csv
 from oddsmith.readers.compression import Packed
@@ -20,7 +20,7 @@ from oddsmith.training.pipeline import train
 def _table(data, labels, options, known=None):
     """`data` is a list of JSON rows, bytes, or text with ` / ` between its lines."""
     if isinstance(data, list):
-        yield JsonRequest(options, data, labels).table(known)
+        yield JsonData(options, data, labels).table(known)
         return
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "upload")

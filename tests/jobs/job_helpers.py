@@ -1,7 +1,5 @@
 """Steps that the tests of jobs and of faults share."""
 
-import time
-
 import psutil
 
 from tests.api.samples import ENDLESS, FILE, LONG_FILE, ok
@@ -53,14 +51,21 @@ def leftovers(store):
 
 
 def workers(server):
-    found = []
-    for process in psutil.Process(server.process.pid).children(recursive=True):
-        try:
-            if "oddsmith.workers.worker" in process.cmdline():
-                found.append(process)
-        except psutil.Error:
-            continue
-    return found
+    """The service's worker processes. It always has two at least, so this waits to see them."""
+
+    def found():
+        children = psutil.Process(server.process.pid).children(recursive=True)
+        ours = [child for child in children if _is_worker(child)]
+        return len(ours) >= 2 and ours
+
+    return wait_until(found, 20)
+
+
+def _is_worker(process):
+    try:
+        return "oddsmith.workers.worker" in process.cmdline()
+    except psutil.Error:
+        return False
 
 
 def is_alive(process):
@@ -76,8 +81,12 @@ def wait_for_the_fit(server):
 
     def only_busy_one():
         before = {worker: worker.cpu_times().user for worker in workers(server)}
-        time.sleep(0.2)
-        busy = [worker for worker, used in before.items() if worker.cpu_times().user > used]
+
+        def used():
+            return {worker: worker.cpu_times().user - start for worker, start in before.items()}
+
+        wait_until(lambda: max(used().values()) >= 0.2)
+        busy = [worker for worker, seconds in used().items() if seconds]
         return busy[0] if len(busy) == 1 else None
 
     return wait_until(only_busy_one)

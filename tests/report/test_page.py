@@ -151,12 +151,15 @@ def test_an_imported_copy_keeps_its_figures(client):
 
 def test_matplotlib_loads_only_to_draw_and_needs_no_home(tmp_path):
     code = f"""
-import pathlib, sys
-import oddsmith.api.app, oddsmith.handlers.dispatch
+import pathlib, sys, types
+import oddsmith.api.app, oddsmith.handlers.preload
+from oddsmith.handlers.report_model import draw_page
+from oddsmith.report.evidence import of_model
 from tests.local import trained
 model = trained("0 1 / 1 2 / 0 3 / 1 4")
 assert "matplotlib" not in sys.modules
-assert b"<svg" in oddsmith.handlers.dispatch.model_report(model, pathlib.Path({str(tmp_path)!r}))
+context = types.SimpleNamespace(output=pathlib.Path({str(tmp_path)!r}, "output"))
+assert b"<svg" in draw_page(of_model(model), context)
 """
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=ROOT, env={"HOME": "/dev/null"}, capture_output=True

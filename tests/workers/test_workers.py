@@ -20,10 +20,12 @@ from tests.server import serve, wait_until
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory map")
-def test_the_serving_process_loads_neither_scipy_nor_pyarrow(tmp_path):
+def test_the_serving_process_loads_no_scipy_pyarrow_or_matplotlib(tmp_path):
     def packages(process):
         paths = " ".join(region.path for region in process.memory_maps())
-        return {name for name in ("numpy", "scipy", "pyarrow") if f"/{name}/" in paths}
+        return {
+            name for name in ("numpy", "scipy", "pyarrow", "matplotlib") if f"/{name}/" in paths
+        }
 
     with serve(tmp_path) as server:  # The shared one may have scored a sparse model.
         client = server.client
@@ -31,6 +33,7 @@ def test_the_serving_process_loads_neither_scipy_nor_pyarrow(tmp_path):
         ok(predict(client, model_id))
         ok(client.get(f"/models/{model_id}"))
         ok(client.get("/models"))
+        assert client.get(f"/models/{model_id}/report").is_success
         assert packages(psutil.Process(server.process.pid)) == {"numpy"}
         assert any("pyarrow" in packages(worker) for worker in workers(server))
 
@@ -49,6 +52,9 @@ def test_all_else_goes_on_during_a_fit_which_stops_when_its_client_leaves(server
 
 
 def test_workers_that_die_while_idle_fail_nothing(server, client):
-    for worker in workers(server):
+    killed = workers(server)
+    for worker in killed:
         worker.kill()
+    wait_until(lambda: not any(map(is_alive, killed)))
     train(client)
+    assert set(workers(server)).isdisjoint(killed)

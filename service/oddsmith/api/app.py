@@ -1,8 +1,6 @@
 """The FastAPI application."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from fastapi import FastAPI
@@ -10,19 +8,18 @@ from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 
 from oddsmith import __version__
-from oddsmith.api.middleware import prometheus
 from oddsmith.api.middleware.access import with_access
 from oddsmith.api.middleware.gate import Gate
 from oddsmith.api.problems import answer_with_problems
 from oddsmith.api.routes import (
     alias_routes,
-    health,
-    kserve,
+    inference_v2_routes,
+    kserve_v1_routes,
     model_routes,
     report_route,
     scoring_routes,
+    service_routes,
     train_route,
-    v2,
 )
 from oddsmith.api.service import running
 from oddsmith.settings import Settings
@@ -36,15 +33,7 @@ Start with `POST /train`: pick a file whose first column is the label, or choose
 
 
 def create_app(settings: Settings) -> FastAPI:
-    """The store is opened, and the workers start, when the application does."""
-
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
-        counts = prometheus.ServiceMetrics()
-        async with running(settings) as service:
-            service.jobs.on_finished.append(counts.trained)
-            yield {"service": service, "metrics": counts}
-
+    """Make the application. The store is opened, and the workers start, when it starts."""
     app = FastAPIOffline(
         title="oddsmith",
         version=__version__,
@@ -55,11 +44,12 @@ def create_app(settings: Settings) -> FastAPI:
         # Without `validatorUrl`, Swagger UI may send the document's address to swagger.io.
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        lifespan=lifespan,
+        lifespan=partial(running, settings),
     )
     # Routes are tried in order, so /predict comes first, before the documentation's too.
-    ours = scoring_routes, train_route, model_routes, report_route, alias_routes, health, prometheus
-    routes = [route for module in (*ours, v2, kserve) for route in module.router.routes]
+    ours = scoring_routes, train_route, model_routes, report_route, alias_routes, service_routes
+    modules = *ours, inference_v2_routes, kserve_v1_routes
+    routes = [route for module in modules for route in module.router.routes]
     app.router.routes[:0] = routes
     for route in routes:
         if isinstance(route, APIRoute):

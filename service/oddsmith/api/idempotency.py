@@ -12,7 +12,7 @@ from oddsmith.store.jobs import Receipt
 
 
 def key_of(request: Request) -> str | None:
-    """The key's digest: the key itself goes nowhere. It may come in quotes or bare."""
+    """Hash the request's key, which may be quoted or bare. The key itself goes nowhere."""
     given = request.headers.getlist("idempotency-key")
     keys = {text.removeprefix('"').removesuffix('"') for text in given}
     if not keys:
@@ -31,7 +31,7 @@ def fingerprint(data_sha256: str, charset: str | None, options: dict[str, Any]) 
 
 
 def same_model(receipt: Receipt, request_fingerprint: str) -> str:
-    """The id of the model that a key stands for, if this is the request that it came with."""
+    """Give the id of a key's model, unless the key came before with another request."""
     if receipt.request != request_fingerprint:
         raise InvalidError(
             "idempotency_key_reused",

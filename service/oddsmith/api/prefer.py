@@ -18,7 +18,7 @@ class Preferences:
 
 
 def parse_prefer(headers: Iterable[str]) -> Preferences:
-    """The first of each name counts. Parameters, and what is unknown or malformed, are ignored."""
+    """Read the first preference of each name, ignoring parameters and all that is malformed."""
     values: dict[str, str] = {}
     for header in headers:
         for element in _ELEMENT.findall(header):

@@ -89,7 +89,7 @@ def answer_with_problems(app: FastAPI) -> None:
 
 
 def expected_answer(request: Request, error: Exception) -> Response | None:
-    """None for an error that is the service's own fault."""
+    """Make the reply to an error, or None if it is the service's own fault."""
     path = request.scope["path"]
     match store_fault(error) or error:
         case OddsmithError() as known:
@@ -106,7 +106,7 @@ def expected_answer(request: Request, error: Exception) -> Response | None:
 
 
 def failure_answer(request: Request) -> Response:
-    """After this reply the error is raised again, and the gate logs it."""
+    """Make the 500 for a fault of the service. The error is then raised for the gate to log."""
     failure = OddsmithError("internal_error", "The request failed. The service's log says why.")
     return refusal(request.scope["path"], failure, headers={"Connection": "close"})
 
@@ -125,7 +125,7 @@ def _routing_response(request: Request, error: HTTPException) -> Response:
 
 
 def _methods_of_path(request: Request) -> list[str]:
-    """Starlette's own `Allow` has only those of the first route that matches."""
+    """List the path's methods. Starlette's `Allow` has only those of its first route."""
     return sorted(
         method
         for route in request.app.routes

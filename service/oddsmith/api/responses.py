@@ -10,10 +10,8 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from oddsmith.api.service import SMALL_FILE_BYTES
-from oddsmith.workers.messages import Predicted
-
-JSON = "application/json"
+from oddsmith.handlers.answer import JSON
+from oddsmith.workers.scratch_files import SMALL_FILE_BYTES
 
 
 def json_response(
@@ -39,16 +37,8 @@ def created(model_id: str, info: bytes) -> Response:
     return json_response(info, 201, {"Location": f"/models/{model_id}"})
 
 
-def scored_response(
-    predicted: Predicted, output: Path, media_type: str, headers: Mapping[str, str]
-) -> Response:
-    if predicted.content is None:
-        return file_response(output, media_type, headers)
-    return Response(predicted.content, 200, headers, media_type)
-
-
 def file_response(path: Path, media_type: str, headers: Mapping[str, str]) -> Response:
-    """The file is opened at once, so it may be removed before the reply is sent."""
+    """Send a file. It is opened at once, so it may be removed before the reply is sent."""
     file = path.open("rb")
     size = os.fstat(file.fileno()).st_size
     if size > SMALL_FILE_BYTES:

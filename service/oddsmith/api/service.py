@@ -1,30 +1,26 @@
-"""What a running service has, and the steps that its routes share."""
+"""The parts of a running service, and the state of one request to it."""
 
-import asyncio
 import gc
-import secrets
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from fastapi import Request
-from starlette.requests import ClientDisconnect
+from fastapi import FastAPI, Request
+from starlette.types import Scope
 
-from oddsmith.api.problems import NotReadyError
+from oddsmith.api.prometheus import ServiceMetrics
 from oddsmith.core.threads import use_threads
-from oddsmith.jobs.queue import Jobs
-from oddsmith.jobs.trainer import StoppedError, unless
+from oddsmith.handlers.answer import Scoring
+from oddsmith.handlers.train_model import TrainRequest
+from oddsmith.jobs.queue import JobQueue
 from oddsmith.settings import Settings
 from oddsmith.store.catalog import Catalog
 from oddsmith.store.interface import Store
 from oddsmith.store.opening import open_store
 from oddsmith.workers.memory import usable_memory
-from oddsmith.workers.messages import Result, Task
-from oddsmith.workers.pool import Budget, Lane, Pool
-
-SMALL_FILE_BYTES = 1 << 20
-"""A file this small is written, read or removed in less time than a thread takes to wake."""
+from oddsmith.workers.pool import Budget, Pool
 
 
 @dataclass(frozen=True)
@@ -33,65 +29,44 @@ class Service:
     store: Store
     catalog: Catalog
     pool: Pool
-    jobs: Jobs
+    jobs: JobQueue
+    metrics: ServiceMetrics
     scratch: Path
-
-    def scratch_path(self) -> Path:
-        return self.scratch / secrets.token_hex(8)
-
-    @asynccontextmanager
-    async def output_file(self) -> AsyncIterator[Path]:
-        """A name for a worker to write to. Whatever is there at the end is removed."""
-        path = self.scratch_path()
-        try:
-            yield path
-        finally:
-            await remove(path)
-
-    async def run(self, request: Request, lane: Lane, task: Task[Result]) -> Result:
-        """Have a worker do a task, once the body is read. If the client leaves, it is stopped."""
-        with attending("stored nothing. Send the request again"):
-            return await unless(request.receive(), self.pool.run(lane, task))
-
-
-@contextmanager
-def attending(at_shutdown: str) -> Iterator[None]:
-    """Around a wait that the client's departure, or a shutdown, may cut off."""
-    try:
-        yield
-    except StoppedError:
-        raise ClientDisconnect from None
-    except asyncio.CancelledError:  # Only a shutdown that has waited long enough does this.
-        detail = f"The service is stopping, and {at_shutdown}."
-        raise NotReadyError("shutting_down", detail) from None
 
 
 @asynccontextmanager
-async def running(settings: Settings) -> AsyncIterator[Service]:
+async def running(settings: Settings, _: FastAPI) -> AsyncIterator[dict[str, Service]]:
+    """Open the store and start the workers, for the lifespan of an application."""
     with open_store(settings) as (store, scratch):
-        memory = settings.memory_bytes or usable_memory() // 2
-        catalog, pool = Catalog(store), Pool(store, Budget(memory, settings.job_seconds))
-        jobs = Jobs(settings, store, catalog, pool, scratch)
+        budget = Budget(settings.memory_bytes or usable_memory() // 2, settings.job_seconds)
+        catalog, metrics = Catalog(store), ServiceMetrics()
+        pool = Pool(store, scratch, budget, preload="oddsmith.handlers.preload")
+        task_of = partial(TrainRequest.of_job, settings)
+        jobs = JobQueue(store, catalog, pool, settings.max_queue, task_of, metrics.trained)
         try:
             use_threads(1)
             gc.freeze()  # Or each large batch of rows makes the collector walk every module.
-            yield Service(settings, store, catalog, pool, jobs, scratch)
+            yield {"service": Service(settings, store, catalog, pool, jobs, metrics, scratch)}
         finally:
             await jobs.close()
             await pool.close()
 
 
+class RequestState:
+    """What the gate and a route tell each other. Making one attaches it to its request."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.service: Service = scope["state"]["service"]
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.may_only_predict = True
+        self.scoring: Scoring | None = None
+        scope[__name__] = self
+
+
+def state_of(request: Request) -> RequestState:
+    state: RequestState = request.scope[__name__]
+    return state
+
+
 def service_of(request: Request) -> Service:
-    service: Service = request.scope["state"]["service"]
-    return service
-
-
-async def remove(path: Path) -> None:
-    try:
-        size = path.stat().st_size
-    except FileNotFoundError:
-        return
-    if size <= SMALL_FILE_BYTES:
-        path.unlink()
-    else:
-        await asyncio.to_thread(path.unlink)
+    return state_of(request).service

@@ -25,14 +25,14 @@ _DTYPES = {
 
 
 def read_request(text: bytes, has_header: bool) -> InferenceRequest:
-    """The JSON part of a body. A message never echoes the data."""
+    """Parse the JSON part of a body. A refusal never echoes the data."""
     try:
         return InferenceRequest.model_validate_json(text.removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
         fault = error.errors(include_url=False, include_input=False)[0]
     if fault["type"] != "json_invalid":
-        place = ".".join(map(str, fault["loc"])) or "the body"
-        raise InvalidError("bad_json", f"`{place}`: {fault['msg']}. A request is like {_SHAPE}.")
+        path = ".".join(map(str, fault["loc"])) or "the body"
+        raise InvalidError("bad_json", f"`{path}`: {fault['msg']}. A request is like {_SHAPE}.")
     cure = f"{HEADER_LENGTH} must be the length of the JSON"
     if not has_header:
         cure = f"Send one object, such as {_SHAPE}. With binary data, {cure}"
@@ -40,7 +40,7 @@ def read_request(text: bytes, has_header: bool) -> InferenceRequest:
 
 
 def read_tensors(inputs: list[InputTensor], binary: memoryview) -> dict[str, Tensor]:
-    """No array is made from a shape: each is checked against the data that is really there."""
+    """Decode the inputs. No shape is trusted: each is checked against the data that is there."""
     sizes = [(one.parameters.binary_data_size or 0) if one.parameters else 0 for one in inputs]
     if (declared := sum(sizes)) != len(binary):
         raise InvalidError(
@@ -67,7 +67,7 @@ def read_tensors(inputs: list[InputTensor], binary: memoryview) -> dict[str, Ten
 def write_tensor(
     name: str, datatype: Datatype, values: Any, binary: bool
 ) -> tuple[dict[str, Any], bytes]:
-    """An output's JSON object, and what it adds after the JSON."""
+    """Encode an output as its JSON object, and the bytes that it adds after the JSON."""
     array = np.asarray(values, _DTYPES[datatype])
     fields = {"name": name, "datatype": datatype, "shape": array.shape}
     if not binary:
@@ -95,7 +95,7 @@ def _flat(tensor: InputTensor) -> list[Any]:
 
 
 def _from_json(tensor: InputTensor, cells: list[Any]) -> Tensor:
-    """Floats keep all the digits that were sent, as they do in `/predict`."""
+    """Make an array of JSON values. Floats keep all their digits, as they do in `/predict`."""
     kinds, datatype = {*map(type, cells)}, tensor.datatype
     try:
         if datatype == "BYTES" and kinds.isdisjoint((list, dict)):
@@ -126,7 +126,7 @@ def _from_bytes(tensor: InputTensor, data: memoryview) -> Tensor:
 
 
 def _texts(tensor: InputTensor, data: memoryview) -> list[str]:
-    """Each is UTF-8 after its length."""
+    """Decode a BYTES tensor, in which each text is UTF-8 after its length."""
     texts: list[str] = []
     size, end = math.prod(tensor.shape), 0
     if size * _LENGTH.size <= len(data):

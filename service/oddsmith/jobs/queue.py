@@ -2,25 +2,24 @@
 
 import asyncio
 import logging
-import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic_core import to_json
 
 from oddsmith.errors import BusyError, ConflictError, NotFoundError, OddsmithError
-from oddsmith.jobs.trainer import Listener, StoppedError, TrainingRun, point_alias, publish
+from oddsmith.jobs.publishing import Built, point_alias, publish
 from oddsmith.limits import KEY_SECONDS
-from oddsmith.settings import Settings
+from oddsmith.schemas.bodies import Progress
 from oddsmith.store.catalog import Catalog
 from oddsmith.store.ids import new_model_id
 from oddsmith.store.interface import Store
 from oddsmith.store.jobs import Claim, Failure, Job, Receipt
-from oddsmith.workers.messages import Built, Submission, Train
-from oddsmith.workers.pool import Pool
+from oddsmith.workers.messages import Task
+from oddsmith.workers.pool import Lane, Pool, StoppedError
 
 _FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 30
@@ -35,32 +34,31 @@ class _Run:
     deleted: asyncio.Event
 
 
-class Jobs:
-    def __init__(
-        self, settings: Settings, store: Store, catalog: Catalog, pool: Pool, scratch: Path
-    ) -> None:
-        self.on_finished: list[Listener] = []
-        self._settings = settings
-        self._store = store
-        self._catalog = catalog
-        self._pool = pool
-        self._scratch = scratch
+@dataclass
+class JobQueue:
+    """Admits trainings, runs them in the pool, and watches the store for orphaned jobs."""
+
+    _store: Store
+    _catalog: Catalog
+    _pool: Pool
+    _capacity: int
+    _task_of: Callable[[Job, Path], Task[Built]]
+    """Makes a job's training from its record and its kept upload."""
+    _on_finished: Callable[[str, float], None]
+    """Is told `ready`, `failed` or `cancelled`, and the seconds since a worker began the fit."""
+
+    def __post_init__(self) -> None:
         self._runs: dict[str, _Run] = {}
         self._patrol = asyncio.create_task(self._keep_watch())
 
-    def depth(self) -> int:
-        """How many trainings are arriving, waiting or running, in the whole store."""
-        return self._store.jobs.depth()
-
     @asynccontextmanager
-    async def place(self) -> AsyncIterator[Claim]:
-        """A place in the queue, under a new id. A submitted job keeps it until the job ends."""
-        most = self._settings.max_queue
-        claim = await asyncio.to_thread(self._store.jobs.admit, new_model_id(), most)
+    async def slot(self) -> AsyncIterator[Claim]:
+        """Hold a slot in the queue, under a new id. A submitted job keeps it until the job ends."""
+        claim = await asyncio.to_thread(self._store.jobs.admit, new_model_id(), self._capacity)
         if claim is None:
             raise BusyError(
                 "queue_full",
-                f"The queue is full, at {most:,} trainings. Try again later, or raise "
+                f"The queue is full, at {self._capacity:,} trainings. Try again later, or raise "
                 "ODDSMITH_MAX_QUEUE.",
             )
         try:
@@ -69,12 +67,11 @@ class Jobs:
             if claim.id not in self._runs:
                 await asyncio.to_thread(claim.release)
 
-    async def train(self, claim: Claim, task: Train, stop: Awaitable[object]) -> bytes:
+    async def train(self, claim: Claim, task: Task[Built], stop: Awaitable[object]) -> bytes:
         """Train with no record, and give the model's description. `stop` ends the fit."""
-        training = TrainingRun(claim)
-        with training.announced(self.on_finished):
-            built = await training.fit(self._pool, task, stop)
-            return await asyncio.to_thread(publish, self._store, claim.id, task.output, built)
+        with self._reported(claim) as hear:
+            async with self._pool.run(Lane.TRAINING, task, stop, hear) as (built, output):
+                return await asyncio.to_thread(publish, self._store, claim.id, output, built)
 
     async def submit(self, claim: Claim, job: Job, upload: Path) -> Receipt | None:
         """Make a job durable, and start it. If another has its key, give that one's receipt."""
@@ -94,7 +91,7 @@ class Jobs:
         return ended
 
     def outcome(self, job_id: str) -> bytes | None:
-        """The model's description, or the job's error raised, or None while it is unfinished."""
+        """Give the model's description, or None while the job is unfinished, or raise its error."""
         if job := self._store.jobs.get(job_id):
             if job.failure:
                 raise job.failure.error()
@@ -109,13 +106,13 @@ class Jobs:
             ) from None
 
     async def stop(self, job_id: str) -> None:
-        """If this process runs a job that was just deleted, free its worker and its place."""
+        """If this process runs a job that was just deleted, free its worker and its slot."""
         if run := self._runs.get(job_id):
             run.deleted.set()
             await asyncio.wait([run.task])
 
     async def close(self) -> None:
-        """Unfinished jobs stay in the store, for the next process."""
+        """Stop all work. Unfinished jobs stay in the store, for the next process."""
         tasks = [self._patrol, *(run.task for run in self._runs.values())]
         for task in tasks:
             task.cancel()
@@ -133,7 +130,10 @@ class Jobs:
         return self._bind(job)
 
     def _bind(self, job: Job) -> Receipt | None:
-        """The key is bound after the record is written, so a key with no job means a deletion."""
+        """Bind a job's key, or drop the job and give the receipt of the one that holds the key.
+
+        This follows the writing of the record, so a key with no job means a deletion.
+        """
         holder = self._store.jobs.bind(job.receipt) if job.receipt else None
         if holder is None or holder.model_id == job.id:
             return None
@@ -162,11 +162,9 @@ class Jobs:
             del self._runs[job.id]
 
     async def _attempt(self, claim: Claim, job: Job, deleted: asyncio.Event) -> bytes | None:
-        training = TrainingRun(claim)
         try:
             built = await asyncio.to_thread(self._published, job.id)
-            with training.announced([] if built else self.on_finished):
-                built = built or await self._build(training, job, deleted)
+            built = built or await self._build(claim, job, deleted)
             return await asyncio.to_thread(self._finish, job.id, built)
         except StoppedError:
             return None
@@ -174,22 +172,35 @@ class Jobs:
             await asyncio.to_thread(self._store.jobs.fail, job.id, Failure.of(error))
             return None
 
-    async def _build(self, training: TrainingRun, job: Job, deleted: asyncio.Event) -> Built:
-        settings = self._settings
-        limits = settings.max_upload_bytes, settings.max_json_bytes, settings.sources
-        upload = await asyncio.to_thread(self._store.jobs.upload, job.id)
-        data = Submission(upload, job.is_json, job.charset, (list(job.options.items()),), *limits)
-        output = self._scratch / secrets.token_hex(8)
-        try:
-            task = Train(data, job.data_sha256, job.id, output, scheduler=settings.dask_scheduler)
-            built = await training.fit(self._pool, task, deleted.wait())
-            await asyncio.to_thread(self._store.jobs.publish, job.id, output)
-        finally:
-            await asyncio.to_thread(output.unlink, missing_ok=True)
+    async def _build(self, claim: Claim, job: Job, deleted: asyncio.Event) -> Built:
+        with self._reported(claim) as hear:
+            task = self._task_of(job, await asyncio.to_thread(self._store.jobs.upload, job.id))
+            async with self._pool.run(Lane.TRAINING, task, deleted.wait(), hear) as (built, output):
+                await asyncio.to_thread(self._store.jobs.publish, job.id, output)
         return built
 
+    @contextmanager
+    def _reported(self, claim: Claim) -> Iterator[Callable[[Progress], None]]:
+        """Report a training's progress and its end. One that a shutdown cuts off has no end."""
+        began, outcome = 0.0, None
+
+        def hear(progress: Progress) -> None:
+            nonlocal began
+            began = began or time.monotonic()
+            claim.report(progress)
+
+        try:
+            yield hear
+            outcome = "ready"
+        except Exception as error:
+            outcome = "cancelled" if isinstance(error, StoppedError) else "failed"
+            raise
+        finally:
+            if outcome:
+                self._on_finished(outcome, began and time.monotonic() - began)
+
     def _published(self, job_id: str) -> Built | None:
-        """The model, if an earlier attempt got that far."""
+        """Find the job's model, if an earlier attempt got as far as publishing it."""
         try:
             self._store.find(job_id)
         except (ConflictError, NotFoundError):
@@ -198,7 +209,7 @@ class Jobs:
         return Built(to_json(info), info.options.get("alias"))
 
     def _finish(self, job_id: str, built: Built) -> bytes:
-        """The record goes last, so that an alias move that was cut off is made again."""
+        """Move the alias, and only then remove the record: a move that is cut off is redone."""
         self._store.find(job_id)  # Raises if the job was deleted instead of published.
         info = point_alias(self._store, job_id, built)
         self._store.jobs.remove(job_id)
@@ -223,7 +234,7 @@ class Jobs:
             await asyncio.sleep(self._store.jobs.poll_seconds)
 
     def _resumable(self, claim: Claim) -> Job | None:
-        """An adopted job, if it is still to be done. Otherwise the claim is given up."""
+        """Give an adopted job if it is still to be done, and otherwise release its claim."""
         with suppress(OSError):
             job = self._store.jobs.get(claim.id)
             if job is None:

@@ -23,7 +23,7 @@ _LISTS, _OBJECTS = Reading(format="json"), Reading(format="json", header=True)
 
 
 class RowsTable:
-    """Any labels are column 0. Then come the model's inputs, and any other keys of object rows."""
+    """Validated JSON rows. Any labels are column 0, then come the inputs, then any other keys."""
 
     numerals = Numerals()
 
@@ -78,17 +78,19 @@ class RowsTable:
     ) -> tuple[Floats, tuple[Strays, ...]]:
         if list(columns) != list(range(self.width)):
             rows = [[row[column] for column in columns] for row in rows]
-        if (plain := plain_numbers(rows, len(columns))) is not None:
-            return plain, ()
+        if (packed := pack_rows(rows, len(columns))) is not None:
+            may_hold_booleans = len(rows) == 1 or np.count_nonzero((packed == 0) | (packed == 1))
+            if not (may_hold_booleans and bool in map(type, chain.from_iterable(rows))):
+                return packed, ()
         cells, shape = chain.from_iterable(rows), (len(rows), len(columns))
         parsed = [
             cell if type(cell) is float else self.numerals.parse(spelt(cell)) for cell in cells
         ]
         is_stray = np.array([number is None for number in parsed], bool).reshape(shape)
         strays = []
-        for place in np.flatnonzero(is_stray.any(axis=0)).tolist():
-            column, found = columns[place], np.flatnonzero(is_stray[:, place]).tolist()
-            seen = tuple(dict.fromkeys(spelt(rows[row][place]) for row in found))[:3]
+        for position in np.flatnonzero(is_stray.any(axis=0)).tolist():
+            column, found = columns[position], np.flatnonzero(is_stray[:, position]).tolist()
+            seen = tuple(dict.fromkeys(spelt(rows[row][position]) for row in found))[:3]
             strays.append(Strays(column, len(found), start + found[0], seen))
         return np.array(parsed, float).reshape(shape), tuple(strays)
 
@@ -112,15 +114,13 @@ class NumberRowsTable:
         yield Chunk(0, self._matrix[:, as_slice(numbers)].copy(), tuple(columns))
 
 
-def plain_numbers(rows: Sequence[Sequence[Cell]], width: int) -> Floats | None:
-    """None unless each row has so many numbers. `struct` is thrice as fast as `numpy.array`."""
-    try:
+def pack_rows(rows: Sequence[Sequence[Cell]], width: int) -> Floats | None:
+    """Make a matrix, unless a row is not so many numbers or booleans."""
+    try:  # This is thrice as fast as `numpy.array`.
         packed = bytearray().join(starmap(struct.Struct(f"{width}d").pack, rows))
     except (struct.error, OverflowError):
         return None
-    numbers: Floats = np.ndarray((len(rows), width), float, packed)
-    may_hold_booleans = len(rows) == 1 or np.count_nonzero((numbers == 0) | (numbers == 1))
-    return None if may_hold_booleans and bool in map(type, chain.from_iterable(rows)) else numbers
+    return np.ndarray((len(rows), width), float, packed)
 
 
 def has_own_labels(table: Table) -> bool:
@@ -129,7 +129,7 @@ def has_own_labels(table: Table) -> bool:
 
 
 def spelt(cell: Cell) -> str:
-    """The cell as a file would hold it."""
+    """Spell a cell as a file would hold it."""
     if isinstance(cell, str):
         return cell
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
@@ -173,7 +173,7 @@ def require_lengths(rows: Sequence[Row], length: int, known: Known | None) -> No
 def _align(
     rows: Sequence[Row], known: Known | None
 ) -> tuple[tuple[str, ...], list[Sequence[Cell]]]:
-    """Every row as a list under one set of names."""
+    """Turn every row into a list under one set of names."""
     if known:
         needed = [known.names[column] for column in known.inputs]
     else:
@@ -199,12 +199,12 @@ def _align(
 
 
 def _keys_for(needed: list[str], keys: tuple[str, ...], number: int, only: bool) -> list[str]:
-    """The key that holds each needed column. With `only`, there may be no other key."""
+    """Find the key that holds each needed column. With `only`, there may be no other key."""
     found = []
-    for name, place in zip(needed, Heading(keys).locate(needed), strict=True):
-        if place is None:
+    for name, position in zip(needed, Heading(keys).locate(needed), strict=True):
+        if position is None:
             raise _lacks(number, name)
-        found.append(keys[place])
+        found.append(keys[position])
     if only and len(keys) > len(found):
         raise _lacks(1, min(set(keys) - set(found)))
     return found

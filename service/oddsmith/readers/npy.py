@@ -29,7 +29,7 @@ class ArrayTable:
     text_columns: frozenset[int] = frozenset()
 
     def __init__(self, load: Callable[[], NDArray[Any]], numerals: Numerals) -> None:
-        self._load = load
+        self.load = load
         array = load()
         if array.ndim != 2 or array.dtype.kind not in "biuf":
             raise InvalidError(
@@ -48,7 +48,7 @@ class ArrayTable:
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
         size = max(1, _CHUNK_CELLS // self.width)
         for start in range(0, self.rows, size):
-            rows = self._load()[start : start + size]
+            rows = self.load()[start : start + size]
             with np.errstate(over="ignore"):
                 values = np.array(rows[:, as_slice(numbers)], float, order="C")
             strays = blank_non_numbers(values, numbers, start, self.numerals)

@@ -18,7 +18,7 @@ _KEY = re.compile(r"\s*(x?)([0-9]{1,9})\s*", re.IGNORECASE)
 
 
 class SparseRowsTable:
-    """A key is an index as in the training file, or a column's name: `x1` is the first."""
+    """Rows whose keys are the training file's indexes, or names: `x1` is the first column."""
 
     names = None
     numerals = Numerals()
@@ -39,8 +39,8 @@ class SparseRowsTable:
         rows = [self._entries(row, cells) for row, cells in enumerate(self._instances)]
         indexes = np.array([index for row in rows for index in row], np.int32)
         values = np.array([value for row in rows for value in row.values()], float)
-        places = place_of(indexes, self.reading.first_index or 0)
-        entries = values, places, np.array([len(row) for row in rows])
+        positions = place_of(indexes, self.reading.first_index or 0)
+        entries = values, positions, np.array([len(row) for row in rows])
         yield sparse_chunk(self, 0, strings_of(self._labels), entries, numbers, strings)
 
     def _entries(self, row: int, cells: Row) -> dict[int, float]:

@@ -24,7 +24,7 @@ _LEAST_CHUNK_ROWS = 64
 
 
 def tensor_table(tensors: Mapping[str, Tensor], known: Known) -> Table:
-    """A lone tensor is the matrix, unless it is a column under a column's name."""
+    """Open tensors as a table. A lone one is the matrix, unless it is a named column."""
     (name, first), *others = tensors.items()
     if others or (first.size == len(first) and _is_column_name(name, known)):
         return _by_name(tensors, known)
@@ -69,8 +69,10 @@ def _by_name(tensors: Mapping[str, Tensor], known: Known) -> Table:
         cells = zip(*((1 * c if c.dtype == bool else c).tolist() for c in columns), strict=True)
         return SparseRowsTable([dict(zip(names, row, strict=True)) for row in cells], None, known)
     needed = [known.names[column] for column in known.inputs]
-    places = Heading(names).locate(needed)
-    if absent := [name for name, place in zip(needed, places, strict=True) if place is None]:
+    positions = Heading(names).locate(needed)
+    if absent := [
+        name for name, position in zip(needed, positions, strict=True) if position is None
+    ]:
         raise InvalidError(
             "missing_column",
             f"There is no tensor for {quote_some(absent)}, only for {quote_some(names)}. Send one "
@@ -80,7 +82,7 @@ def _by_name(tensors: Mapping[str, Tensor], known: Known) -> Table:
 
 
 class _ColumnsTable:
-    """NaN, a blank and null are missing values."""
+    """A table with one array for each column. NaN, a blank and null are missing values."""
 
     numerals = Numerals()
     text_columns: frozenset[int] = frozenset()
@@ -98,7 +100,7 @@ class _ColumnsTable:
             columns = [column[start : start + size] for column in self._columns]
             values = np.empty((len(columns[0]), len(numbers)))
             strays: list[Strays] = []
-            for place, at in enumerate(numbers):
+            for position, at in enumerate(numbers):
                 cells = columns[at]
                 if cells.dtype == object:
                     texts = [spelt(cell) for cell in cells]
@@ -107,7 +109,7 @@ class _ColumnsTable:
                         row = parsed.index(None)
                         strays.append(Strays(at, parsed.count(None), start + row, (texts[row],)))
                     cells = np.array(parsed, float)
-                values[:, place] = cells
+                values[:, position] = cells
             strays += blank_non_numbers(values, numbers, start, self.numerals)
             yield Chunk(
                 start, values, tuple(self._strings(columns[at]) for at in strings), (*strays,)
@@ -137,12 +139,12 @@ class _SparseMatrixTable:
         size = max(1, _CHUNK_CELLS // self.width)
         for start in range(0, len(self._matrix), size):
             block = self._matrix[start : start + size]
-            rows, places = np.nonzero(block)
-            values = block[rows, places].astype(float)
+            rows, positions = np.nonzero(block)
+            values = block[rows, positions].astype(float)
             if (endless := np.isinf(values)).any():
                 at = endless.argmax()
-                raise not_a_number(self, start + int(rows[at]), f"x{places[at] + 1}", "inf")
-            entries = values, places, np.bincount(rows, minlength=len(block))
+                raise not_a_number(self, start + int(rows[at]), f"x{positions[at] + 1}", "inf")
+            entries = values, positions, np.bincount(rows, minlength=len(block))
             yield sparse_chunk(
                 self, start, strings_of([None] * len(block)), entries, numbers, strings
             )

@@ -8,7 +8,7 @@ MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def groups(cgroups: Path, membership: Path) -> list[Path]:
-    """The folder of its own group, and of each one above it."""
+    """List the folders of this process's control group and of each one above it."""
     own = Path()
     with suppress(OSError):
         own = Path(membership.read_text().partition("0::/")[2].strip())

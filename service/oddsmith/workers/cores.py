@@ -10,7 +10,7 @@ from oddsmith.workers.cgroups import MEMBERSHIP, ROOT, groups
 
 
 def usable_cores(cgroups: Path = ROOT, membership: Path = MEMBERSHIP) -> int:
-    """The cores that it may run on, or fewer under a container's or a service's CPU quota."""
+    """Count the cores that it may run on: fewer under a container's or a service's CPU quota."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min([allowed or 1, *map(math.ceil, _quotas(cgroups, membership))])
 

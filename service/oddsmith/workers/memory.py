@@ -12,7 +12,7 @@ _SHARE_FOR_ROWS = 0.7
 
 
 def usable_memory(cgroups: Path = ROOT, membership: Path = MEMBERSHIP) -> int:
-    """The machine's bytes, or fewer under a container's or a service's limit."""
+    """The bytes of memory in the machine, or fewer under a container's or a service's limit."""
     limits: list[int] = [psutil.virtual_memory().total]
     files = [group / "memory.max" for group in groups(cgroups, membership)]
     for file in (*files, cgroups / "memory/memory.limit_in_bytes"):
@@ -22,16 +22,16 @@ def usable_memory(cgroups: Path = ROOT, membership: Path = MEMBERSHIP) -> int:
 
 
 def resident(process: psutil.Process) -> int:
-    """Its resident bytes, but for mapped files, which the system can take back. 0 once dead."""
+    """A process's resident bytes, without mapped files, which the system can take back."""
     try:
         memory = process.memory_info()
     except psutil.Error:
-        return 0
+        return 0  # It is dead.
     return int(memory.rss - getattr(memory, "shared", 0))
 
 
 def room_within(budget: int) -> Callable[[], bool]:
-    """Whether this process may keep more rows. The rest of the budget is for the work on them."""
+    """Make a test of whether this process may keep more rows, and still work on them."""
     process = psutil.Process()
     most = resident(process) + _SHARE_FOR_ROWS * budget
     return lambda: resident(process) < most

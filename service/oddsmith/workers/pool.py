@@ -1,9 +1,11 @@
 """The serving process's side of the workers: it starts, lends, limits, kills and replaces them."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from enum import Enum, auto
+from pathlib import Path
 
 from oddsmith.errors import InvalidError, TooLargeError, WorkerError
 from oddsmith.limits import MAX_ATTEMPTS, WORKING_BYTES
@@ -11,10 +13,11 @@ from oddsmith.schemas.bodies import Progress
 from oddsmith.store.interface import Store
 from oddsmith.workers.messages import Done, Failed, Result, Started, Task
 from oddsmith.workers.process import Worker
+from oddsmith.workers.scratch_files import new_path, remove
 
 
 class Lane(Enum):
-    """A task waits only for those that came before it in its lane."""
+    """A queue for workers: a task waits only for those that came before it in its lane."""
 
     TRAINING = auto()
     SMALL_SCORING = auto()
@@ -36,6 +39,10 @@ class Budget:
     seconds: float
 
 
+class StoppedError(Exception):
+    """Nobody wants the work any more."""
+
+
 @dataclass(frozen=True)
 class _Died:
     status: int
@@ -45,24 +52,45 @@ class _Died:
 class Pool:
     """Workers that all lanes share. It starts small, and keeps a spare one warm as load grows."""
 
-    def __init__(self, store: Store, budget: Budget) -> None:
-        self._store = store
-        self.budget = budget
+    def __init__(self, store: Store, scratch: Path, budget: Budget, preload: str) -> None:
+        """Start the first workers. Each imports the module `preload` before it takes a task."""
+        self._store, self._scratch, self._budget, self._preload = store, scratch, budget, preload
         self._slots = {lane: asyncio.Semaphore(tasks) for lane, tasks in _TASKS_AT_ONCE.items()}
         self._workers: set[Worker] = set()
         self._idle: list[Worker] = []
         self._closed = False
         self._replenish()
 
+    @asynccontextmanager
     async def run(
-        self, lane: Lane, task: Task[Result], hear: Callable[[Progress], None] = lambda _: None
+        self,
+        lane: Lane,
+        task: Task[Result],
+        stop: Awaitable[object],
+        hear: Callable[[Progress], None] = lambda _: None,
+    ) -> AsyncIterator[tuple[Result, Path]]:
+        """Have a worker do a task, and lend its result and its output file.
+
+        If `stop` comes first, or this is cancelled, the worker is dead by the time it raises.
+        """
+        output = new_path(self._scratch)
+        try:
+            yield await unless(stop, self._result(lane, task, output, hear)), output
+        finally:
+            await remove(output)
+
+    async def close(self) -> None:
+        self._closed = True
+        await asyncio.gather(*(worker.kill() for worker in self._workers))
+
+    async def _result(
+        self, lane: Lane, task: Task[Result], output: Path, hear: Callable[[Progress], None]
     ) -> Result:
-        """Do a task. When this is cancelled, its worker is dead by the time it returns."""
         deaths = 0
         async with self._slots[lane]:
             # A worker that died while idle costs the task nothing, and all of them may have.
             for _ in range(_MOST_WORKERS + MAX_ATTEMPTS):
-                match await self._attempt(task, hear):
+                match await self._attempt(task, output, hear):
                     case Done() as done:
                         result: Result = done.result
                         return result
@@ -73,36 +101,32 @@ class Pool:
                             raise _died(status)
         raise WorkerError("worker_died", "No worker process starts. The service's log says why.")
 
-    async def close(self) -> None:
-        self._closed = True
-        await asyncio.gather(*(worker.kill() for worker in self._workers))
-
     async def _attempt(
-        self, task: Task[Result], hear: Callable[[Progress], None]
+        self, task: Task[Result], output: Path, hear: Callable[[Progress], None]
     ) -> Done[Result] | Failed | _Died:
         self._replenish()
         worker = self._idle.pop()
         started: Started | None = None
         try:
             self._replenish()
-            await worker.send(task)
+            await worker.send(task, output)
             started = await worker.receive()
             assert started is not None
             outcome: Done[Result] | Failed = await self._outcome(worker, started, hear)
         except (EOFError, ConnectionError):
             status = await self._replace(worker)
             if worker.overran:
-                return Failed(_out_of_memory(self.budget))
+                return Failed(_out_of_memory(self._budget))
             return _Died(status, started is not None)
         except TimeoutError:
             await self._replace(worker)
-            return Failed(_out_of_time(self.budget))
+            return Failed(_out_of_time(self._budget))
         except BaseException:
             await self._replace(worker)
             raise
         left_over = worker.resident - started.overhead
         if worker.overran or left_over > _MOST_LEFT_OVER * (
-            WORKING_BYTES + self.budget.memory_bytes
+            WORKING_BYTES + self._budget.memory_bytes
         ):
             await self._replace(worker)
         else:
@@ -112,9 +136,9 @@ class Pool:
     async def _outcome(
         self, worker: Worker, started: Started, hear: Callable[[Progress], None]
     ) -> Done[Result] | Failed:
-        worker.watch(started.overhead + WORKING_BYTES + self.budget.memory_bytes)
+        worker.watch(started.overhead + WORKING_BYTES + self._budget.memory_bytes)
         try:
-            async with asyncio.timeout(self.budget.seconds):
+            async with asyncio.timeout(self._budget.seconds):
                 while isinstance(message := await worker.receive(), Progress):
                     hear(message)
         finally:
@@ -132,9 +156,23 @@ class Pool:
         while not self._closed and (
             len(self._workers) < (_FIRST_WORKERS if self._idle else _MOST_WORKERS)
         ):
-            worker = Worker(self._store)
+            worker = Worker(self._store, self._budget.memory_bytes, self._preload)
             self._workers.add(worker)
             self._idle.insert(0, worker)  # The warmest are taken first, from the end.
+
+
+async def unless(stop: Awaitable[object], work: Awaitable[Result]) -> Result:
+    """Await `work`. If `stop` comes first, cancel the work, see it end, and raise StoppedError."""
+    working, stopping = asyncio.ensure_future(work), asyncio.ensure_future(stop)
+    try:
+        await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        stopping.cancel()
+        if working.cancel():
+            await asyncio.wait([working])  # Its files may go only when the worker is dead.
+    if working.cancelled():
+        raise StoppedError
+    return working.result()
 
 
 def _died(status: int) -> WorkerError:

@@ -6,6 +6,7 @@ import pickle
 import socket
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -14,22 +15,23 @@ from oddsmith.store.interface import Store
 from oddsmith.workers.memory import resident
 from oddsmith.workers.messages import LENGTH, Task, frame
 
+_COMMAND = sys.executable, "-P", "-m", "oddsmith.workers.worker"
 _WATCH_SECONDS = 0.02
 
 
 class Worker:
-    """A task that is sent while it warms up waits in the socket."""
+    """A child process and its socket. A task that is sent while it warms up waits there."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, memory_bytes: int, preload: str) -> None:
         self.overran = False
         """Whether it was killed for its memory."""
         self._watch: asyncio.TimerHandle | None = None
         self._socket, theirs = socket.socketpair()
-        self._socket.sendall(frame(store))
+        self._socket.sendall(frame((store, memory_bytes)))
         self._socket.setblocking(False)
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "oddsmith.workers.worker", str(theirs.fileno())],
+                [*_COMMAND, str(theirs.fileno()), preload],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
@@ -41,14 +43,14 @@ class Worker:
     def resident(self) -> int:
         return resident(self._usage)
 
-    async def send(self, task: Task[Any]) -> None:
-        await asyncio.get_running_loop().sock_sendall(self._socket, frame(task))
+    async def send(self, task: Task[Any], output: Path) -> None:
+        await asyncio.get_running_loop().sock_sendall(self._socket, frame((task, output)))
 
     async def receive(self) -> Any:
         return pickle.loads(await self._read(*LENGTH.unpack(await self._read(LENGTH.size))))
 
     def watch(self, most_bytes: int) -> None:
-        """Until `unwatch`, kill it if it holds more than this."""
+        """Kill the process if it holds more memory than this, until `unwatch`."""
 
         def look() -> None:
             if self.resident > most_bytes:

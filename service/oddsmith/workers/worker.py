@@ -1,6 +1,6 @@
 """A worker process: it takes tasks from a socket, one at a time, for as long as its parent lives.
 
-The first message on the socket is the store.
+The first message is the store and the memory budget. Each later one is a task and its output file.
 """
 
 import ctypes
@@ -14,9 +14,8 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from importlib import import_module
 from io import BufferedReader
 from pathlib import Path
 from typing import Any, NoReturn
@@ -28,34 +27,36 @@ from oddsmith.logs import configure_logs
 from oddsmith.schemas.bodies import Progress
 from oddsmith.workers.cores import usable_cores
 from oddsmith.workers.memory import resident
-from oddsmith.workers.messages import LENGTH, Done, Failed, Started, frame
+from oddsmith.workers.messages import LENGTH, Context, Done, Failed, Started, Task, frame
 
 _PR_SET_PDEATHSIG = 1
 _REPORT_SECONDS = 0.2
 
 
-def main(descriptor: int) -> NoReturn:
+def main(descriptor: int, preload: str) -> NoReturn:
     _yield_to_parent()
     configure_logs()
     # These take a while, so they come after the watch on the parent.
     import pyarrow
 
     from oddsmith.core.threads import use_threads
-    from oddsmith.handlers.dispatch import perform
     from oddsmith.store.catalog import Catalog
 
+    import_module(preload)
     cores = usable_cores()
     use_threads(cores)
     pyarrow.set_cpu_count(cores)
     gc.freeze()
     channel = socket.socket(fileno=descriptor)
     inbox = channel.makefile("rb")
-    catalog = Catalog(_receive(inbox))
+    store, memory_bytes = _receive(inbox)
+    catalog = Catalog(store)
     started = frame(Started(resident(psutil.Process())))
     while True:
-        task = _receive(inbox)
+        task, output = _receive(inbox)
         channel.sendall(started)
-        channel.sendall(frame(_outcome(partial(perform, task, catalog, _Reporter(channel)))))
+        context = Context(catalog, output, memory_bytes, _Reporter(channel))
+        channel.sendall(frame(_outcome(task, context)))
         pyarrow.default_memory_pool().release_unused()
 
 
@@ -86,7 +87,7 @@ def _yield_to_parent() -> None:
 
 
 def _end_with_parent() -> NoReturn:
-    """The parent holds standard input open and never writes, so it ends when the parent does."""
+    """Exit when standard input ends: the parent holds it open and never writes."""
     os.read(0, 1)
     os._exit(0)
 
@@ -98,9 +99,9 @@ def _receive(inbox: BufferedReader) -> Any:
     return pickle.loads(inbox.read(*LENGTH.unpack(header)))
 
 
-def _outcome(work: Callable[[], object]) -> Done[object] | Failed:
+def _outcome(task: Task[object], context: Context) -> Done[object] | Failed:
     try:
-        return Done(work())
+        return Done(task.handle(context))
     except OddsmithError as error:
         return Failed(error.with_traceback(None))
     except MemoryError:
@@ -114,4 +115,4 @@ def _outcome(work: Callable[[], object]) -> Done[object] | Failed:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(int(sys.argv[1]), sys.argv[2])

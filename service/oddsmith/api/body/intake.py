@@ -1,107 +1,128 @@
 """A request's data and options, whichever way they were sent."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from pathlib import Path
+from typing import Any, Generic, Self
 
 from fastapi import Request
-from pydantic import BaseModel
 from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect
 
 from oddsmith.api.body.multipart import Form, parse_content_type
 from oddsmith.api.body.upload import Upload
-from oddsmith.api.service import service_of
+from oddsmith.api.service import service_of, state_of
 from oddsmith.errors import JOINED_LINES_HINT, InvalidError, StalledError
-from oddsmith.handlers.option_merging import (
-    Given,
+from oddsmith.handlers.inputs.data import ArrayData, Data, DataOptions
+from oddsmith.handlers.inputs.json_body import READING_OPTIONS, read_json_rows
+from oddsmith.handlers.inputs.option_merging import (
+    GivenOptions,
+    Options,
+    Pairs,
     body_and_source,
-    merge_options,
     refuse_unknown,
-    source_in,
 )
+from oddsmith.handlers.inputs.saved_body import SavedBody
 from oddsmith.limits import MAX_FORM_BYTES
-from oddsmith.settings import Settings
-from oddsmith.workers.messages import Submission
+from oddsmith.readers.formats import NPY
+from oddsmith.readers.npy import open_npy
+from oddsmith.readers.numerals import Numerals
 from oddsmith.workers.pool import Lane
 
-_LARGE_UPLOAD_BYTES = 4 << 20
-_USUAL_PACKING = 10
+_CACHED_QUERY_BYTES = 200
 
 
-@dataclass(frozen=True)
-class Intake:
-    upload: Upload
-    places: tuple[Given, ...]
-    settings: Settings
+class Intake(Generic[Options]):
+    """`async with` takes in the body, and removes it afterwards. Wrong options are refused early.
+
+    A body that is not `kept` is only hashed.
+    """
+
+    def __init__(
+        self, request: Request, schema: type[Options], *, hashed: bool = False, kept: bool = True
+    ) -> None:
+        self._request = request
+        self.given = query_options(request, schema)
+        self.upload = Upload(service_of(request), hashed, kept)
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._receive()
+        except BaseException:
+            await self.upload.close()
+            raise
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        await self.upload.close()
+        if isinstance(error, InvalidError) and "--data-binary" not in error.detail:
+            is_from_curl = self._media_type == "application/x-www-form-urlencoded"
+            if is_from_curl and self.upload.is_one_line_of_text:
+                detail = f"{error.detail} The body is one line. {JOINED_LINES_HINT}"
+                raise InvalidError(error.code, detail, error.line, error.column) from None
 
     @property
-    def scoring_lane(self) -> Lane:
-        size = self.upload.size * (_USUAL_PACKING if self.upload.is_gzip else 1)
-        is_large = size > _LARGE_UPLOAD_BYTES or source_in(self.places)
-        return Lane.LARGE_SCORING if is_large else Lane.SMALL_SCORING
+    def lane(self) -> Lane:
+        """The lane in which to score it."""
+        return Lane.LARGE_SCORING if self.given.has_source else self.upload.lane
+
+    def in_memory(self: "Intake[DataOptions]") -> Data[DataOptions] | None:
+        """Parse a short body of JSON or `.npy` here and now. Any other is for a worker."""
+        body = self.upload.content
+        if body and self.upload.is_json:
+            return read_json_rows(body, self.given)
+        if body and NPY.recognises(body):
+            options = self.given.validated
+            if options.model_fields_set.isdisjoint(READING_OPTIONS):
+                return ArrayData(options, open_npy(body, Numerals()).load())
+        return None
 
     async def save(self) -> Path:
-        """The body's file, which is empty if there is a `source`."""
-        return await (self.upload.save_empty() if source_in(self.places) else self.upload.save())
+        """Put the body in a file, which is empty if there is a `source`."""
+        return await (self.upload.save_empty() if self.given.has_source else self.upload.save())
 
-    async def submission(self) -> Submission:
-        """The same for a worker, with the data on disk."""
-        path, settings = await self.save(), self.settings
-        limits = settings.max_upload_bytes, settings.max_json_bytes, settings.sources
-        return Submission(path, self.upload.is_json, self.upload.charset, self.places, *limits)
+    async def for_worker(self: "Intake[DataOptions]") -> SavedBody[DataOptions]:
+        path, upload, settings = await self.save(), self.upload, service_of(self._request).settings
+        options = self.given if upload.may_hold_options else self.given.validated
+        return SavedBody(options, path, upload.is_json, upload.charset, settings)
 
-
-def query_of(request: Request) -> Given:
-    query: bytes = request.scope["query_string"]
-    return _parse_query(query) if len(query) <= 200 else _parse_query.__wrapped__(query)
-
-
-@lru_cache(256)
-def _parse_query(query: bytes) -> Given:
-    return tuple(QueryParams(query).multi_items())
-
-
-@asynccontextmanager
-async def receive(
-    request: Request, schema: type[BaseModel], *, hashed: bool = False, kept: bool = True
-) -> AsyncIterator[Intake]:
-    """Take in the body, and remove it afterwards. Wrong options are refused as early as can be."""
-    query = query_of(request)
-    refuse_unknown(schema, query)
-    kind, parameters = parse_content_type(request.headers.get("content-type"))
-    upload = Upload(service_of(request), hashed=hashed, kept=kept)
-    try:
-        if kind == "multipart/form-data" and parameters.get("boundary"):
-            places = (query, await _read_form(request, upload, Form(parameters["boundary"])))
+    async def _receive(self) -> None:
+        request, upload = self._request, self.upload
+        self._media_type, parameters = _content_type(request.headers.get("content-type"))
+        if self._media_type == "multipart/form-data" and parameters.get("boundary"):
+            form = Form(parameters["boundary"])
+            upload.check_size(declared_size(request) - MAX_FORM_BYTES)
+            await read_body(request, lambda piece: upload.add(form.feed(piece)))
+            self.given = GivenOptions(self.given.schema, *self.given.groups, tuple(form.finish()))
+            upload.charset = form.charset
         else:
-            places = (query, ())
             upload.charset = parameters.get("charset")
-            await _read_raw(request, upload)
-        has_source = source_in(places) is not None
-        if has_source and upload.size:
+            upload.expect(declared_size(request))
+            await read_body(request, upload.add)
+        if self.given.has_source and upload.size:
             raise body_and_source()
-        if has_source or (upload.size and not (upload.is_json or upload.is_gzip)):
-            merge_options(schema, places)
-        try:
-            yield Intake(upload, places, service_of(request).settings)
-        except InvalidError as error:
-            one_line = upload.is_one_line_of_text and not upload.is_json
-            if one_line and kind == "application/x-www-form-urlencoded":
-                raise _with_curl_hint(error) from None
-            raise
-    finally:
-        await upload.close()
+        if self.given.has_source or (upload.size and not upload.may_hold_options):
+            self.given.validated  # noqa: B018
 
 
-async def body_pieces(request: Request) -> AsyncIterator[bytes]:
-    """The body as it arrives, or as it was kept. A client that goes quiet is refused."""
-    if body := request.scope["state"].get("body"):
-        yield body
-        return
+def query_of(request: Request) -> Pairs:
+    return _parse_query(request.scope["query_string"])
+
+
+def query_options(request: Request, schema: type[Options]) -> GivenOptions[Options]:
+    """The options in the query. Requests with the same short query share their validation."""
+    query: bytes = request.scope["query_string"]
+    make = _query_options if len(query) <= _CACHED_QUERY_BYTES else _query_options.__wrapped__
+    return make(schema, query)
+
+
+def declared_size(request: Request) -> int:
+    return int(state_of(request).headers.get(b"content-length", 0))
+
+
+async def read_body(request: Request, take: Callable[[bytes], Awaitable[None]]) -> None:
+    """Hand each piece of the body to `take` as it arrives. A client that goes quiet is refused."""
     seconds = service_of(request).settings.idle_upload_seconds
     more = True
     while more:
@@ -118,31 +139,18 @@ async def body_pieces(request: Request) -> AsyncIterator[bytes]:
             raise ClientDisconnect
         more = message.get("more_body", False)
         if piece := message.get("body"):
-            yield piece
+            await take(piece)
 
 
-async def _read_raw(request: Request, upload: Upload) -> None:
-    declared = _declared_size(request)
-    upload.check_size(declared)
-    async for piece in body_pieces(request):
-        await upload.add(piece)
-        upload.check_size(declared)  # The first bytes may have shown that it is JSON.
+def _parse_query(query: bytes) -> Pairs:
+    return tuple(QueryParams(query).multi_items()) if query else ()
 
 
-async def _read_form(request: Request, upload: Upload, form: Form) -> Given:
-    upload.check_size(_declared_size(request) - MAX_FORM_BYTES)
-    async for piece in body_pieces(request):
-        await upload.add(form.feed(piece))
-    upload.charset = form.charset
-    return form.finish()
+@lru_cache(256)
+def _query_options(schema: Any, query: bytes) -> GivenOptions[Any]:
+    pairs = _parse_query(query)
+    refuse_unknown(schema, pairs)
+    return GivenOptions(schema, pairs)
 
 
-def _declared_size(request: Request) -> int:
-    return int(request.headers.get("content-length", 0))
-
-
-def _with_curl_hint(error: InvalidError) -> InvalidError:
-    if "--data-binary" in error.detail:
-        return error
-    hint = f"The body is one line. {JOINED_LINES_HINT}"
-    return InvalidError(error.code, f"{error.detail} {hint}", error.line, error.column)
+_content_type = lru_cache(16)(parse_content_type)

@@ -10,7 +10,7 @@ _CURE = "Send the data in one field named `file`, as in curl -F file=@FILE."
 
 
 def parse_content_type(header: str | bytes | None) -> tuple[str, dict[str, str]]:
-    """The media type, in lower case, and its parameters."""
+    """Split a header into its media type, in lower case, and its parameters."""
     kind, parameters = parse_options_header(header)
     return kind.decode("latin-1").lower(), {
         name.decode("latin-1").lower(): value.decode("latin-1")
@@ -19,7 +19,7 @@ def parse_content_type(header: str | bytes | None) -> tuple[str, dict[str, str]]
 
 
 class Form:
-    """Feed it the body piece by piece, and it hands back the bytes of the file."""
+    """A form's parser: `feed` takes the body piece by piece, and gives back the file's bytes."""
 
     def __init__(self, boundary: str) -> None:
         self.charset: str | None = None
@@ -56,7 +56,7 @@ class Form:
         return of_file
 
     def finish(self) -> list[tuple[str, str]]:
-        """The options. A field that was left empty, as a browser sends it, is not given."""
+        """Check the form, and give its options. An empty field, as browsers send, is none."""
         if not self._ended:
             raise _bad_form("The multipart form stops before its closing boundary.")
         if not (self._has_file or any(name == "source" for name, _ in self._fields)):

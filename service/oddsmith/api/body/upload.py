@@ -6,50 +6,72 @@ import os
 import sys
 from pathlib import Path
 
-from oddsmith.api.service import SMALL_FILE_BYTES, Service, remove
+from oddsmith.api.service import Service
 from oddsmith.errors import InvalidError, TooLargeError, disk_full
 from oddsmith.readers.compression import HEAD_BYTES, codec_of
 from oddsmith.readers.formats import JSON
+from oddsmith.workers.pool import Lane
+from oddsmith.workers.scratch_files import SMALL_FILE_BYTES, new_path, remove
+
+_LARGE_UPLOAD_BYTES = 4 << 20
+_USUAL_PACKING = 10
 
 
 class Upload:
-    """A small one stays in memory until it is saved. Close it, and nothing is left on disk."""
+    """A body's data, in memory while it is small. Close it, and nothing is left on disk."""
 
-    def __init__(self, service: Service, *, hashed: bool, kept: bool) -> None:
-        """One that is not `kept` is only hashed."""
-        self.size = 0
-        self.is_json = False
-        self._has_line_break = False
-        self.charset: str | None = None
-        self._service = service
+    size = _saved = _expected = 0
+    is_json = _has_line_break = False
+    charset: str | None = None
+    _head = b""
+    _path: Path | None = None
+    _in_memory: int | None = None
+    _writing: asyncio.Future[None] | None = None
+
+    def __init__(self, service: Service, hashed: bool = False, kept: bool = True) -> None:
+        self._service, self._kept = service, kept
         self._hash = hashlib.sha256() if hashed else None
-        self._kept = kept
-        self._head = b""
         self._pieces: list[bytes] = []
-        self._saved = 0
-        self._path: Path | None = None
-        self._in_memory: int | None = None
-        self._writing: asyncio.Future[None] | None = None
 
     async def sha256(self) -> str:
-        """The digest of all of it. Ask after `save`, if it is to be saved."""
+        """Finish the data's digest. Ask after `save`, if it is to be saved."""
         assert self._hash is not None
         await self._written()
         self._write(*self._batch())
         return self._hash.hexdigest()
 
     @property
-    def is_gzip(self) -> bool:
+    def is_packed(self) -> bool:
         return codec_of(self._head) is not None
 
     @property
+    def may_hold_options(self) -> bool:
+        """Whether it is JSON, or may unpack to JSON."""
+        return self.is_json or self.is_packed
+
+    @property
     def is_one_line_of_text(self) -> bool:
-        return bool(self.size) and not (self._has_line_break or self.is_gzip or b"\0" in self._head)
+        is_other = self._has_line_break or self.may_hold_options or b"\0" in self._head
+        return bool(self.size) and not is_other
+
+    @property
+    def lane(self) -> Lane:
+        size = self.size * (_USUAL_PACKING if not self.is_json and self.is_packed else 1)
+        return Lane.LARGE_SCORING if size > _LARGE_UPLOAD_BYTES else Lane.SMALL_SCORING
 
     @property
     def content(self) -> bytes | None:
-        """All of it, if it is still in memory."""
+        """The whole of the data, if it is still in memory."""
         return None if self._path else b"".join(self._pieces)
+
+    def expect(self, size: int) -> None:
+        """Take note of the declared size, so that too large a body is refused unread."""
+        self._expected = size
+        self.check_size(size)
+
+    def json_bytes(self, size: int) -> int:
+        """How many bytes of a body of this size are JSON."""
+        return size if self.is_json else 0
 
     async def add(self, piece: bytes) -> None:
         if len(self._head) < HEAD_BYTES:
@@ -57,7 +79,7 @@ class Upload:
             self.is_json = JSON.recognises(self._head)
         self._has_line_break = self._has_line_break or b"\n" in piece or b"\r" in piece
         self.size += len(piece)
-        self.check_size(self.size)
+        self.check_size(max(self.size, self._expected))  # It may only now be known as JSON.
         self._pieces.append(piece)
         if self.size - self._saved > SMALL_FILE_BYTES:
             # One batch is hashed and written in a thread while the next one arrives.
@@ -66,7 +88,7 @@ class Upload:
 
     def check_size(self, size: int) -> None:
         settings = self._service.settings
-        if self.is_json and size > settings.max_json_bytes:
+        if self.json_bytes(size) > settings.max_json_bytes:
             raise TooLargeError(
                 "json_too_large",
                 f"JSON is limited to {settings.max_json_bytes:,} bytes. Send the rows as a file "
@@ -80,7 +102,7 @@ class Upload:
             )
 
     async def save(self) -> Path:
-        """The file that holds all of it."""
+        """Write out the rest of the data, and give its file."""
         if self.size == 0:
             raise InvalidError(
                 "empty_file",
@@ -116,7 +138,7 @@ class Upload:
                 await remove(self._path)
 
     def _batch(self) -> tuple[Path, list[bytes]]:
-        self._path = self._path or self._service.scratch_path()
+        self._path = self._path or new_path(self._service.scratch)
         pieces, self._pieces, self._saved = self._pieces, [], self.size
         return self._path, pieces
 

@@ -6,11 +6,9 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from typing import Any
 
-from fastapi import Request
-
 from oddsmith.api.middleware.origins import Origins
+from oddsmith.api.openapi_parts import problems
 from oddsmith.api.problems import ForbiddenError, UnauthorizedError
-from oddsmith.api.routes.describe import problems
 from oddsmith.settings import Settings
 
 PROBES = {("GET", path) for path in ("/health", "/ready", "/v2/health/live", "/v2/health/ready")}
@@ -53,7 +51,7 @@ class KeyGuard:
         self._origins = Origins(settings.host, settings.allowed_hosts)
 
     def admit(self, method: str, route: str, headers: Mapping[bytes, bytes]) -> Role:
-        """The role of a caller who may do this. `route` is a template, such as `/models/{id}`."""
+        """Give the caller's role, or refuse. `route` is a template, such as `/models/{id}`."""
         operation = ("GET" if method == "HEAD" else method, route)
         if not self._keys:
             if operation not in PROBES:
@@ -80,10 +78,6 @@ class KeyGuard:
         return roles[-1]
 
 
-def may_only_predict(request: Request) -> bool:
-    return request.scope["state"]["role"] is not Role.OWNER
-
-
 def with_access(document: dict[str, Any]) -> dict[str, Any]:
     """Add the keys and their refusals to an OpenAPI document, which gives /docs its button."""
     description = "Needed if the service has `ODDSMITH_API_KEYS` or `ODDSMITH_PREDICT_KEYS`."
@@ -104,5 +98,5 @@ def with_access(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _digest(key: bytes) -> bytes:
-    """Digests are all one length, so comparing them does not even tell a key's length."""
+    """Hash a key, so that comparing two does not even tell a key's length."""
     return hashlib.sha256(key).digest()

@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from oddsmith.api.middleware.access import KeyGuard
-from oddsmith.api.middleware.prometheus import OTHER, ServiceMetrics
+from oddsmith.api.middleware.access import KeyGuard, Role
+from oddsmith.api.middleware.direct_route import DirectRoute
 from oddsmith.api.problems import ForbiddenError, UnauthorizedError, refusal
-from oddsmith.api.routes.direct import DirectRoute
+from oddsmith.api.prometheus import OTHER
+from oddsmith.api.service import RequestState
 from oddsmith.logs import log_request
 from oddsmith.settings import Settings
 
@@ -33,8 +34,8 @@ class Gate:
             await self._app(scope, receive, send)
             return
         began = time.perf_counter()
-        headers = scope["state"]["headers"] = dict(scope["headers"])
-        request_id = _request_id(headers.get(b"x-request-id", b""))
+        state = RequestState(scope)
+        request_id = _request_id(state.headers.get(b"x-request-id", b""))
         route, app = self._route(scope)
         status = _NO_REPLY
 
@@ -46,19 +47,18 @@ class Gate:
             await send(message)
 
         try:
-            await (self._refusal(scope, route, headers) or app)(scope, receive, reply)
+            await (self._refusal(scope, route, state) or app)(scope, receive, reply)
         except Exception:  # The client has had its 500 by now.
             extra = {"request_id": request_id.decode()}
             logging.getLogger("oddsmith").exception("A request failed", extra=extra)
         finally:
             seconds = time.perf_counter() - began
-            metrics: ServiceMetrics = scope["state"]["metrics"]
-            metrics.answered(scope["method"], route, status, seconds)
+            state.service.metrics.answered(scope["method"], route, status, seconds)
             if self._logs_requests:
-                _log(scope, request_id, route, status, seconds)
+                _log(scope, state, request_id, route, status, seconds)
 
     def _route(self, scope: Scope) -> tuple[str, ASGIApp]:
-        """The template of the route that the router would choose, and the way to it."""
+        """Find the template of the route that the router would choose, and the app to call."""
         chosen = None
         for route in self._routes:
             match, more = route.matches(scope)
@@ -72,12 +72,13 @@ class Gate:
                 chosen = route
         return getattr(chosen, "path", OTHER), self._app
 
-    def _refusal(self, scope: Scope, route: str, headers: dict[bytes, bytes]) -> ASGIApp | None:
-        """It does not read the body."""
+    def _refusal(self, scope: Scope, route: str, state: RequestState) -> ASGIApp | None:
+        """Give the refusal for a caller who may not do this, without reading the body."""
         try:
-            scope["state"]["role"] = self._guard.admit(scope["method"], route, headers)
+            role = self._guard.admit(scope["method"], route, state.headers)
         except (UnauthorizedError, ForbiddenError) as error:
             return refusal(scope["path"], error)
+        state.may_only_predict = role is not Role.OWNER
         return None
 
 
@@ -85,7 +86,10 @@ def _request_id(sent: bytes) -> bytes:
     return sent if _REQUEST_ID.fullmatch(sent) else b"%016x" % random.getrandbits(64)
 
 
-def _log(scope: Scope, request_id: bytes, route: str, status: int, seconds: float) -> None:
+def _log(
+    scope: Scope, state: RequestState, request_id: bytes, route: str, status: int, seconds: float
+) -> None:
+    scoring = state.scoring
     log_request(
         {
             "request_id": request_id,
@@ -95,6 +99,6 @@ def _log(scope: Scope, request_id: bytes, route: str, status: int, seconds: floa
             "status": status,
             "seconds": round(seconds, 6),
             "client": scope["client"] and scope["client"][0][:_LOGGED_CHARACTERS],
-            **scope["state"].get("logged", {}),
+            **({"model_id": scoring.model_id, "rows": scoring.rows} if scoring else {}),
         }
     )

@@ -34,7 +34,7 @@ class Origins:
             )
 
     def _judge_host(self, host: str) -> bool:
-        """A page can point a DNS name of its own at this machine, but none of these."""
+        """Whether a host is one that no web page can point at this machine through its DNS."""
         name = _name(host)
         if name in self._names or name.rpartition(".")[2] == "localhost":
             return True

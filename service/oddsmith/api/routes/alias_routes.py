@@ -6,13 +6,13 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Request
 from pydantic import RootModel
 
-from oddsmith.api.body.intake import body_pieces, query_of
-from oddsmith.api.responses import JSON
-from oddsmith.api.routes.describe import EXAMPLE_ALIAS, problems
+from oddsmith.api.body.intake import query_of, read_body
+from oddsmith.api.openapi_parts import EXAMPLE_ALIAS, problems
 from oddsmith.api.service import Service, service_of
 from oddsmith.errors import TooLargeError
-from oddsmith.handlers.json_body import parse_json
-from oddsmith.handlers.option_merging import merge_options
+from oddsmith.handlers.answer import JSON
+from oddsmith.handlers.inputs.json_body import parse_json
+from oddsmith.handlers.inputs.option_merging import GivenOptions
 from oddsmith.schemas.bodies import Alias, AliasList, AliasTarget
 from oddsmith.schemas.names import AliasName
 
@@ -44,13 +44,16 @@ def list_aliases(request: Request) -> AliasList:
 async def set_alias(request: Request, name: Annotated[AliasName, _NAME]) -> Alias:
     """Make an alias, or move it. The next request that names it gets the new model."""
     # Read by hand, as FastAPI would refuse JSON that `curl -d` has called a form.
-    text = b""
-    async for piece in body_pieces(request):
-        text += piece
+    text = bytearray()
+
+    async def take(piece: bytes) -> None:
+        text.extend(piece)
         if len(text) > _MAX_BODY_BYTES:
             raise TooLargeError("json_too_large", f"The body is too long. Send only {_SHAPE}.")
-    keys = parse_json(text, _Keys, _SHAPE).root if text else {}
-    target = merge_options(AliasTarget, [query_of(request), list(keys.items())])
+
+    await read_body(request, take)
+    keys = parse_json(bytes(text), _Keys, _SHAPE).root if text else {}
+    target = GivenOptions(AliasTarget, query_of(request)).validated_with(keys)
     return await asyncio.to_thread(_move, service_of(request), name, target.model_id)
 
 

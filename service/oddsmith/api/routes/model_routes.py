@@ -2,48 +2,36 @@
 
 import asyncio
 from collections.abc import Iterator
-from typing import Annotated
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
-from oddsmith.api.body.intake import query_of, receive
-from oddsmith.api.middleware.access import may_only_predict
-from oddsmith.api.problems import problem_of
-from oddsmith.api.responses import created, file_response, json_response
-from oddsmith.api.routes.describe import (
+from oddsmith.api.answering import interruptible
+from oddsmith.api.body.intake import Intake, query_options
+from oddsmith.api.openapi_parts import (
     BINARY,
-    EXAMPLE_ALIAS,
+    ModelName,
     file_body,
     header,
     problems,
     query_parameters,
 )
-from oddsmith.api.routes.job_status import describe_job
-from oddsmith.api.routes.predict_key_view import inputs_json
-from oddsmith.api.service import Service, service_of
+from oddsmith.api.problems import problem_of
+from oddsmith.api.responses import created, file_response, json_response
+from oddsmith.api.routes.model_views import describe_job, inputs_json
+from oddsmith.api.service import Service, service_of, state_of
 from oddsmith.errors import ConflictError, NotFoundError
-from oddsmith.handlers.option_merging import merge_options
-from oddsmith.jobs.trainer import publish
+from oddsmith.handlers.answer import BYTES
+from oddsmith.handlers.import_model import ImportRequest
+from oddsmith.jobs.publishing import publish
 from oddsmith.schemas.bodies import FailedModel, ModelPage, NoOptions, PageOptions, PendingModel
 from oddsmith.schemas.inputs import ModelInputs
 from oddsmith.schemas.names import MODEL_ID
 from oddsmith.schemas.replies import ModelInfo, ModelSummary
 from oddsmith.store.ids import creation_time, new_model_id
 from oddsmith.store.interface import unknown_model
-from oddsmith.workers.messages import Import
 
 router = APIRouter(tags=["Models"])
-
-_NPZ = "application/octet-stream"
-ModelName = Annotated[
-    str,
-    Path(
-        alias="id",
-        description="A model's id, or an alias.",
-        openapi_examples={"alias": {"value": EXAMPLE_ALIAS}},
-    ),
-]
 
 
 @router.get(
@@ -55,7 +43,7 @@ ModelName = Annotated[
 def list_models(request: Request) -> ModelPage:
     """List the models, with those that are being trained or have failed, newest first."""
     service = service_of(request)
-    page = merge_options(PageOptions, [query_of(request)])
+    page = query_options(request, PageOptions).validated
     ids = service.store.newest(page.limit + 1, page.after)
     return ModelPage(
         models=list(_entries(service, ids[: page.limit])),
@@ -76,10 +64,11 @@ def list_models(request: Request) -> ModelPage:
 async def import_model(request: Request) -> Response:
     """Check a downloaded model, and keep it under a new id."""
     service = service_of(request)
-    async with receive(request, NoOptions) as intake, service.output_file() as output:
-        task = Import(await intake.upload.save(), new_model_id(), output)
-        built = await service.run(request, intake.scoring_lane, task)
-        await asyncio.to_thread(publish, service.store, task.model_id, output, built)
+    async with Intake(request, NoOptions) as intake:
+        task = ImportRequest(await intake.save(), new_model_id())
+        with interruptible():
+            async with service.pool.run(intake.lane, task, request.receive()) as (built, output):
+                await asyncio.to_thread(publish, service.store, task.model_id, output, built)
     return created(task.model_id, built.info)
 
 
@@ -92,7 +81,7 @@ async def import_model(request: Request) -> Response:
 def get_model(request: Request, name: ModelName) -> Response:
     """Describe a model: its columns, its weights and how its fit went."""
     service = service_of(request)
-    shown = inputs_json if may_only_predict(request) else to_json
+    shown = inputs_json if state_of(request).may_only_predict else to_json
     # The record goes last, so a model is not shown as ready before its alias has moved.
     if MODEL_ID.fullmatch(name) and (job := service.store.jobs.get(name)):
         return json_response(shown(describe_job(service.store.jobs, job)))
@@ -118,7 +107,7 @@ async def delete_model(request: Request, name: ModelName) -> None:
     "/models/{id}/npz",
     response_class=Response,
     responses={
-        200: {"description": "The model's file", "content": {_NPZ: {"schema": BINARY}}},
+        200: {"description": "The model's file", "content": {BYTES: {"schema": BINARY}}},
         **problems(404, 409, 422, 503),
     },
 )
@@ -128,7 +117,7 @@ def download_model(request: Request, name: ModelName) -> Response:
     model_id = service.catalog.model(name).id  # Loading it shows that the file is sound.
     headers = {"Content-Disposition": f'attachment; filename="{model_id}.npz"'}
     try:
-        return file_response(service.store.path(model_id), _NPZ, headers)
+        return file_response(service.store.path(model_id), BYTES, headers)
     except FileNotFoundError:
         raise unknown_model(name) from None
 

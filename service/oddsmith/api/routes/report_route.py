@@ -4,21 +4,13 @@ import asyncio
 
 from fastapi import APIRouter, Request, Response
 
-from oddsmith.api.routes.describe import problems
-from oddsmith.api.routes.model_routes import ModelName
+from oddsmith.api.answering import answer_in_worker
+from oddsmith.api.openapi_parts import HTML_CONTENT, ModelName, problems
 from oddsmith.api.service import service_of
-from oddsmith.schemas.pages import CONTENT_SECURITY_POLICY
-from oddsmith.workers.messages import Report
+from oddsmith.handlers.report_model import ReportRequest
 from oddsmith.workers.pool import Lane
 
-HTML = "text/html"
-HTML_CONTENT = {HTML: {"schema": {"type": "string"}}}
-
 router = APIRouter(tags=["Models"])
-
-
-def page_response(content: bytes) -> Response:
-    return Response(content, 200, {"Content-Security-Policy": CONTENT_SECURITY_POLICY}, HTML)
 
 
 @router.get(
@@ -31,9 +23,7 @@ def page_response(content: bytes) -> Response:
 )
 async def get_report(request: Request, name: ModelName) -> Response:
     """A model as a page to read and forward: how well it does, what drives it, how it was made."""
-    service = service_of(request)
-    stored = await asyncio.to_thread(service.store.find, name)
+    stored = await asyncio.to_thread(service_of(request).store.find, name)
     async for _ in request.stream():  # From here on, a message means that the client has left.
         pass
-    task = Report(stored.model_id, service.scratch)
-    return page_response(await service.run(request, Lane.SMALL_SCORING, task))
+    return await answer_in_worker(request, Lane.SMALL_SCORING, ReportRequest(stored.model_id))

@@ -6,23 +6,23 @@ from contextlib import suppress
 from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
-from oddsmith.api.body.intake import Intake, receive
+from oddsmith.api.answering import interruptible
+from oddsmith.api.body.intake import Intake
 from oddsmith.api.idempotency import fingerprint, key_of, same_model
+from oddsmith.api.openapi_parts import EXAMPLE_ALIAS, data_request, header, problems
 from oddsmith.api.prefer import Preferences, parse_prefer
 from oddsmith.api.responses import created, json_response
-from oddsmith.api.routes.describe import EXAMPLE_ALIAS, data_request, header, problems
-from oddsmith.api.routes.job_status import describe_job
-from oddsmith.api.service import Service, attending, service_of
-from oddsmith.handlers.json_body import read_json_rows
-from oddsmith.handlers.option_merging import merge_options
-from oddsmith.jobs.trainer import unless
+from oddsmith.api.routes.model_views import describe_job
+from oddsmith.api.service import Service, service_of
+from oddsmith.handlers.inputs.json_body import read_json_rows
+from oddsmith.handlers.train_model import TrainRequest
 from oddsmith.limits import MAX_KEY_CHARACTERS
 from oddsmith.schemas.bodies import LabelledRows, PendingModel
 from oddsmith.schemas.options import TrainOptions
 from oddsmith.schemas.replies import ModelInfo
 from oddsmith.sources.listing import find_files
 from oddsmith.store.jobs import Job, Receipt
-from oddsmith.workers.messages import Train
+from oddsmith.workers.pool import unless
 
 router = APIRouter(tags=["Training"])
 
@@ -68,8 +68,8 @@ async def train(request: Request) -> Response:
     if key is None and not prefer.respond_async:
         return await _train_while_client_waits(request, service)
     if key and (receipt := await asyncio.to_thread(service.store.jobs.receipt, key)):
-        # A retry is only compared, so it takes neither a place in the queue nor disk space.
-        async with receive(request, TrainOptions, hashed=True, kept=False) as intake:
+        # A retry is only compared, so it takes neither a slot in the queue nor disk space.
+        async with Intake(request, TrainOptions, hashed=True, kept=False) as intake:
             job_id = same_model(receipt, await _fingerprint(intake))
     else:
         job, job_id = await _submit(request, service, key)
@@ -79,29 +79,20 @@ async def train(request: Request) -> Response:
 
 
 async def _train_while_client_waits(request: Request, service: Service) -> Response:
-    async with (
-        service.jobs.place() as claim,
-        receive(request, TrainOptions, hashed=True) as intake,
-        service.output_file() as output,
-    ):
-        data, digest = await intake.submission(), await intake.upload.sha256()
-        task = Train(data, digest, claim.id, output, scheduler=service.settings.dask_scheduler)
-        with attending("stored nothing. Send the request again"):
+    async with service.jobs.slot() as claim, Intake(request, TrainOptions, hashed=True) as intake:
+        body, digest = await intake.for_worker(), await intake.upload.sha256()
+        task = TrainRequest(body, digest, claim.id, service.settings.dask_scheduler)
+        with interruptible():
             info = await service.jobs.train(claim, task, request.receive())
     return created(claim.id, info)
 
 
 async def _submit(request: Request, service: Service, key: str | None) -> tuple[Job, str]:
-    """The new job, and the id to answer with: another job's, if that took the key first."""
-    async with (
-        service.jobs.place() as claim,
-        receive(request, TrainOptions, hashed=True) as intake,
-    ):
-        upload = intake.upload
-        options = _options(intake)
+    """Make a job. Give it and the id to answer with: another's, if that took the key first."""
+    async with service.jobs.slot() as claim, Intake(request, TrainOptions, hashed=True) as intake:
+        upload, options = intake.upload, intake.given.validated
         if upload.is_json and (text := upload.content):
-            rows = await asyncio.to_thread(read_json_rows, text, TrainOptions, intake.places)
-            options = rows.options
+            options = (await asyncio.to_thread(read_json_rows, text, intake.given)).options
         if options.source:  # To refuse it now. The worker looks again, by the settings of its day.
             await asyncio.to_thread(find_files, options.source, service.settings.sources)
         path, digest = await intake.save(), await _fingerprint(intake)
@@ -122,7 +113,7 @@ async def _answer(request: Request, service: Service, job_id: str, prefer: Prefe
     patience = (prefer.wait or 0) if prefer.respond_async else None
     info = None
     at_shutdown = f"keeps the job for its restart. Look at /models/{job_id} then"
-    with attending(at_shutdown), suppress(TimeoutError):
+    with interruptible(at_shutdown), suppress(TimeoutError):
         async with asyncio.timeout(patience):
             info = await unless(request.receive(), service.jobs.result(job_id))
     while info is None:
@@ -143,11 +134,7 @@ async def _accepted(service: Service, job: Job, prefer: Preferences) -> Response
     return json_response(to_json(pending), 202, headers)
 
 
-def _options(intake: Intake) -> TrainOptions:
-    """Those of the query and the form. The data's digest covers any in a JSON body."""
-    return merge_options(TrainOptions, intake.places)
-
-
-async def _fingerprint(intake: Intake) -> str:
-    options = _options(intake).model_dump(exclude_defaults=True)
+async def _fingerprint(intake: Intake[TrainOptions]) -> str:
+    """Digest the request. The data's own digest covers any options in a JSON body."""
+    options = intake.given.validated.model_dump(exclude_defaults=True)
     return fingerprint(await intake.upload.sha256(), intake.upload.charset, options)

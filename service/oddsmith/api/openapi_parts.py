@@ -1,17 +1,38 @@
-"""OpenAPI descriptions for routes that read their own options and bodies."""
+"""Parts of the OpenAPI document, for routes that read their own options and bodies."""
 
 import json
-from typing import Any
+from typing import Annotated, Any
 
+from fastapi import Path
 from pydantic import BaseModel
 
 from oddsmith.api.problems import PROBLEM
+from oddsmith.handlers.answer import BYTES, HTML, JSON
+from oddsmith.handlers.tensor_codec import HEADER_LENGTH
 from oddsmith.schemas.bodies import Rows
 from oddsmith.schemas.options import ReadOptions
-from oddsmith.schemas.tensors import ProtocolError
+from oddsmith.schemas.tensors import CallOptions, ProtocolError
 
 EXAMPLE_ALIAS = "example"
 BINARY = {"type": "string", "format": "binary"}
+HTML_CONTENT = {HTML: {"schema": {"type": "string"}}}
+JSON_LENGTH = "The length of the JSON, where binary tensors follow it."
+NAME = {
+    "name": "id",
+    "in": "path",
+    "required": True,
+    "description": "A model's id, or an alias.",
+    "schema": {"type": "string"},
+    "example": EXAMPLE_ALIAS,
+}
+ModelName = Annotated[
+    str,
+    Path(
+        alias="id",
+        description="A model's id, or an alias.",
+        openapi_examples={"alias": {"value": EXAMPLE_ALIAS}},
+    ),
+]
 
 _MEANINGS = {
     401: "The key is missing or wrong",
@@ -37,7 +58,7 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def protocol_errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """The same for the routes of the serving platforms' protocols."""
+    """Describe refusals as KServe V1 and the Open Inference Protocol spell them."""
     return {
         status: {"description": _MEANINGS[status], "model": ProtocolError}
         for status in (*statuses, 500)
@@ -49,7 +70,7 @@ def header(description: str) -> dict[str, Any]:
 
 
 def query_parameters(options: type[BaseModel]) -> list[dict[str, Any]]:
-    """None is marked as required, since the body may hold it. Those for reading come last."""
+    """Describe options, those for reading last. None is required: the body may hold it."""
     fields = _option_fields(options)
     return [
         {
@@ -69,7 +90,7 @@ def file_body(description: str, more: dict[str, Any] | None = None) -> dict[str,
         # Without this example, Swagger UI takes the empty form for an edit, and keeps it as JSON.
         "multipart/form-data": {"schema": form, "example": {"file": ""}},
         **(more or {}),
-        "application/octet-stream": {"schema": BINARY},
+        BYTES: {"schema": BINARY},
     }
     return {"description": description, "required": True, "content": content}
 
@@ -77,7 +98,7 @@ def file_body(description: str, more: dict[str, Any] | None = None) -> dict[str,
 def data_request(
     options: type[ReadOptions], rows: type[Rows], example: dict[str, Any]
 ) -> dict[str, Any]:
-    """The parameters and the three kinds of body that a data route takes."""
+    """Describe the parameters and the three kinds of body that a data route takes."""
     schema = rows.model_json_schema()
     schema["additionalProperties"] = False
     schema["properties"] |= {
@@ -90,15 +111,44 @@ def data_request(
         "requestBody": file_body(
             "A file, as the form field `file` or as the raw body with any Content-Type; or rows "
             "as JSON. Options may also be form fields or top-level JSON keys.",
-            {"application/json": {"schema": schema, "example": example}},
+            {JSON: {"schema": schema, "example": example}},
         )
         | {"required": "source" not in options.model_fields},
     }
 
 
+def call_request(
+    schema: type[BaseModel], example: dict[str, Any], *path: dict[str, Any], binary: bool = False
+) -> dict[str, Any]:
+    """Describe the parameters and the body of a prediction by V1 or V2."""
+    described = schema.model_json_schema()
+    content: dict[str, Any] = {
+        JSON: {"schema": _inlined(described, described.pop("$defs", {})), "example": example}
+    }
+    parameters = [*path, *query_parameters(CallOptions)]
+    if binary:
+        content[BYTES] = {"schema": BINARY}
+        length = {"description": JSON_LENGTH, "schema": {"type": "integer", "minimum": 0}}
+        parameters.append({"name": HEADER_LENGTH, "in": "header", **length})
+    return {"parameters": parameters, "requestBody": {"required": True, "content": content}}
+
+
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    """Resolve references to a schema's own `$defs`, which in the document would lead nowhere."""
+    if isinstance(schema, list):
+        return [_inlined(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return _inlined(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    return {key: _inlined(value, definitions) for key, value in schema.items()}
+
+
 def _option_fields(options: type[BaseModel]) -> dict[str, Any]:
-    """Defaults are only told of. A generated client would send each one in both the query and the
-    body, where it would conflict with a value that its user gave in the other.
+    """Give the options' schemas, with each default moved into its description.
+
+    A generated client would send a default in both the query and the body, where it would conflict
+    with a value that its user gave in the other.
     """
     fields: dict[str, Any] = options.model_json_schema()["properties"]
     for field in fields.values():
@@ -109,7 +159,7 @@ def _option_fields(options: type[BaseModel]) -> dict[str, Any]:
 
 
 def _without_null(field: dict[str, Any]) -> dict[str, Any]:
-    """A query has no null: an option is left out instead."""
+    """Drop null from a schema, since a query leaves an option out instead."""
     kinds = [kind for kind in field.get("anyOf", [{}]) if kind.get("type") != "null"]
     schema: dict[str, Any] = (kinds[0] if len(kinds) == 1 else {"oneOf": kinds}) | field
     return {

@@ -1,4 +1,4 @@
-"""A reply on its way out of a worker."""
+"""A buffer for a reply on its way out of a worker."""
 
 import io
 from pathlib import Path
@@ -8,7 +8,7 @@ _MOST_IN_MEMORY = 4 << 20
 
 
 class Spool(io.RawIOBase):
-    """A short reply stays in memory, so it needs no room on the disk. A long one goes to a file."""
+    """Keeps a short reply in memory, so that it needs no disk, and a long one in a file."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -16,7 +16,7 @@ class Spool(io.RawIOBase):
 
     @property
     def content(self) -> bytes | None:
-        """All of it, unless it is in the file."""
+        """The whole reply, unless it is in the file."""
         return self._file.getvalue() if isinstance(self._file, io.BytesIO) else None
 
     def writable(self) -> bool:
@@ -34,7 +34,7 @@ class Spool(io.RawIOBase):
 
 
 class CsvSpool(Spool):
-    """It counts the rows below the header."""
+    """A spool that counts the rows below the header."""
 
     rows = -1
     _quotes = 0

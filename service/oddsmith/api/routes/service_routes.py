@@ -1,10 +1,11 @@
-"""`/health` and `/ready`, for load balancers, and `/`, for people."""
+"""`/health` and `/ready` for load balancers, `/metrics` for Prometheus, and `/` for people."""
 
-from fastapi import APIRouter, Request
-from fastapi.responses import RedirectResponse
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse, RedirectResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from oddsmith.api.openapi_parts import problems
 from oddsmith.api.problems import NotReadyError
-from oddsmith.api.routes.describe import problems
 from oddsmith.api.service import service_of
 from oddsmith.errors import BucketError
 from oddsmith.schemas.bodies import Health
@@ -29,6 +30,22 @@ def ready(request: Request) -> Health:
         detail = f"The store cannot be used: {error.strerror}. Check its disk and permissions."
         raise NotReadyError("store_unavailable", detail) from None
     return Health()
+
+
+@router.get(
+    "/metrics",
+    response_class=PlainTextResponse,
+    response_description="Prometheus's text format",
+    responses=problems(),
+)
+def metrics(request: Request) -> Response:
+    """Count the requests, rows and fits since the service started."""
+    service = service_of(request)
+    try:
+        depth: float = service.store.jobs.depth()
+    except OSError:  # The other figures matter most while the store is down.
+        depth = float("nan")
+    return Response(service.metrics.text(depth), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @router.get("/", include_in_schema=False)

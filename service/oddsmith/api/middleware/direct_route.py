@@ -8,7 +8,7 @@ from oddsmith.api.problems import expected_answer, failure_answer
 
 
 class DirectRoute(APIRoute):
-    """The gate calls its endpoint with the request alone: no parameters, and no `Depends`."""
+    """A route whose endpoint the gate calls with the request alone: no parameters or `Depends`."""
 
     async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)

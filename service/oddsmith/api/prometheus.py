@@ -1,4 +1,4 @@
-"""`GET /metrics`. Every label comes from a bounded set, whatever clients send.
+"""The service's Prometheus metrics. No client can make the set of labels grow unbounded.
 
 Several serving processes count in files, in the folder that PROMETHEUS_MULTIPROC_DIR names.
 """
@@ -8,10 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import PlainTextResponse
 from prometheus_client import (
-    CONTENT_TYPE_PLAIN_0_0_4,
     CollectorRegistry,
     Counter,
     Gauge,
@@ -20,8 +17,6 @@ from prometheus_client import (
 )
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from oddsmith.api.routes.describe import problems
-from oddsmith.api.service import service_of
 from oddsmith.limits import MAX_METERED_MODELS
 from oddsmith.schemas.replies import Notice
 from oddsmith.store.files import locked
@@ -30,8 +25,6 @@ OTHER = "other"
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
 _REQUEST_BUCKETS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600)
 _TRAINING_BUCKETS = (0.01, 0.1, 1, 10, 60, 600, 3600)
-
-router = APIRouter(tags=["Service"])
 
 
 class ServiceMetrics:
@@ -81,7 +74,7 @@ class ServiceMetrics:
         return generate_latest(self._registry)
 
     def _label(self, model_id: str) -> str:
-        """The first models to score get labels of their own, the same ones in every process."""
+        """Give a model's label: its id for the first models to score, alike in every process."""
         if model_id not in self._models and len(self._models) < MAX_METERED_MODELS:
             if self._shared is None:
                 self._models.add(model_id)
@@ -97,26 +90,3 @@ def _enrol(folder: Path, model_id: str) -> set[str]:
             (folder / "models" / model_id).touch()
             models.add(model_id)
     return models
-
-
-def record_scoring(request: Request, model_id: str, rows: int, warnings: Iterable[Notice]) -> None:
-    """Count the rows, and add them to the request's log line."""
-    state = request.scope["state"]
-    state["metrics"].scored(model_id, rows, warnings)
-    state["logged"] = {"model_id": model_id, "rows": rows}
-
-
-@router.get(
-    "/metrics",
-    response_class=PlainTextResponse,
-    response_description="Prometheus's text format",
-    responses=problems(),
-)
-def metrics(request: Request) -> Response:
-    """Count the requests, rows and fits since the service started."""
-    try:
-        depth: float = service_of(request).jobs.depth()
-    except OSError:  # The other figures matter most while the store is down.
-        depth = float("nan")
-    text = request.scope["state"]["metrics"].text(depth)
-    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -176,7 +176,7 @@ def test_without_keys_a_foreign_name_reaches_only_the_probes(client, host):
 
 
 def test_the_compose_service_and_a_listed_proxy_are_accepted(tmp_path):
-    compose = (Path(__file__).parents[2] / "docker-compose.yml").read_text()
+    compose = (Path(__file__).parents[3] / "docker-compose.yml").read_text()
     name = re.search(r"services:\n  (\w+):", compose)[1]
     shipped = re.search("ODDSMITH_ALLOWED_HOSTS: (.*)", compose)[1]
     with serve(tmp_path, ODDSMITH_ALLOWED_HOSTS=f"{shipped},Models.example.com") as server:

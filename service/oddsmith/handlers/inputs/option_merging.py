@@ -1,9 +1,9 @@
 """Options from the query, form fields and JSON keys, merged into one validated value."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping
 from difflib import get_close_matches
-from functools import cache
-from typing import Any, TypeAlias, TypeVar
+from functools import cache, cached_property, lru_cache
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -11,8 +11,8 @@ from oddsmith.errors import InvalidError, quote
 from oddsmith.schemas.options import ErrorRateOptions, PredictOptions, TrainOptions
 
 Options = TypeVar("Options", bound=BaseModel)
-Given: TypeAlias = Sequence[tuple[str, Any]]
-"""The names and values from one place in a request, in order. A name may repeat."""
+Pairs: TypeAlias = tuple[tuple[str, Any], ...]
+"""The names and values from one part of a request, in order. A name may repeat."""
 
 _ELSEWHERE = {
     "labels",
@@ -22,11 +22,36 @@ _ELSEWHERE = {
 }
 
 
-def merge_options(schema: type[Options], places: Iterable[Given]) -> Options:
+class GivenOptions(Generic[Options]):
+    """Options as they were sent, in groups: the query, a form's fields, a JSON body's keys."""
+
+    def __init__(self, schema: type[Options], *groups: Pairs) -> None:
+        self.schema, self.groups = schema, groups
+        self.names = option_names(schema)
+        self.has_source = any(name == "source" for pairs in groups for name, _ in pairs)
+
+    @cached_property
+    def validated(self) -> Options:
+        return _merge(self.schema, self.groups)
+
+    def validated_with(self, keys: Mapping[str, Any] | None) -> Options:
+        """Validate them along with a JSON body's keys. A few short texts are validated once."""
+        if not keys:
+            return self.validated
+        groups = (*self.groups, tuple(keys.items()))
+        for pairs in groups:
+            for _, value in pairs:  # Only texts are cached: `true` and `1` would be one entry.
+                if type(value) is not str or len(value) > 100 or len(pairs) > 10:
+                    return _merge(self.schema, groups)
+        options: Options = _merge_cached(self.schema, groups)
+        return options
+
+
+def _merge(schema: type[Options], groups: tuple[Pairs, ...]) -> Options:
     """Validate what was given. An option may come several times if its values mean the same."""
     first: dict[str, Any] = {}
     repeats: list[tuple[str, Any]] = []
-    for given in places:
+    for given in groups:
         refuse_unknown(schema, given)
         for name, value in _values(given, _list_options(schema)):
             if name not in first:
@@ -44,8 +69,11 @@ def merge_options(schema: type[Options], places: Iterable[Given]) -> Options:
     return options
 
 
-def refuse_unknown(schema: type[BaseModel], given: Given) -> None:
-    known = _names(schema)
+_merge_cached: Any = lru_cache(256)(_merge)
+
+
+def refuse_unknown(schema: type[BaseModel], given: Pairs) -> None:
+    known = option_names(schema)
     for name, _ in given:
         if name in known:
             continue
@@ -56,11 +84,6 @@ def refuse_unknown(schema: type[BaseModel], given: Given) -> None:
         raise InvalidError("unknown_option", f"There is no option {quote(name)}. {cure}")
 
 
-def source_in(places: Iterable[Given]) -> str | None:
-    """The `source` option, which decides whether there is a body to read."""
-    return next((value for given in places for name, value in given if name == "source"), None)
-
-
 def body_and_source() -> InvalidError:
     return InvalidError("conflicting_options", "There is both a `source` and a body. Send one.")
 
@@ -69,7 +92,7 @@ def inapplicable(name: str, where: str) -> InvalidError:
     return InvalidError("inapplicable_option", f"`{name}` does not apply {where}. Leave it out.")
 
 
-def _values(given: Given, list_options: frozenset[str]) -> list[tuple[str, Any]]:
+def _values(given: Pairs, list_options: frozenset[str]) -> list[tuple[str, Any]]:
     """Drop nulls, and gather the repeats of an option that takes a list."""
     values: list[tuple[str, Any]] = []
     lists: dict[str, list[str]] = {}
@@ -104,7 +127,7 @@ def _validate(schema: type[Options], values: dict[str, Any]) -> Options:
 
 
 @cache
-def _names(schema: type[BaseModel]) -> frozenset[str]:
+def option_names(schema: type[BaseModel]) -> frozenset[str]:
     return frozenset(schema.model_fields)
 
 

@@ -5,10 +5,10 @@ import asyncio
 from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
+from oddsmith.api.middleware.direct_route import DirectRoute
+from oddsmith.api.openapi_parts import NAME, call_request, protocol_errors
 from oddsmith.api.responses import json_response
-from oddsmith.api.routes.describe import protocol_errors
-from oddsmith.api.routes.direct import DirectRoute
-from oddsmith.api.routes.platform_calls import NAME, answer_call, call_request
+from oddsmith.api.routes.v1_v2_endpoint import answer_call
 from oddsmith.api.service import service_of
 from oddsmith.errors import ConflictError
 from oddsmith.schemas.bodies import Rows

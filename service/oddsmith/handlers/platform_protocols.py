@@ -1,21 +1,25 @@
-"""A call by a serving platform's protocol, from its body to its reply: inline or in a worker."""
+"""A prediction by KServe V1 or the Open Inference Protocol (V2): its request and its reply."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import orjson
 from pydantic_core import to_json
 
 from oddsmith.errors import InvalidError, NotFoundError, TooLargeError, quote
-from oddsmith.handlers.json_body import JsonRequest, parse_json
-from oddsmith.handlers.option_merging import merge_options
+from oddsmith.handlers.answer import BYTES, Answer
+from oddsmith.handlers.inputs.data import Data
+from oddsmith.handlers.inputs.json_body import JsonData, parse_json
+from oddsmith.handlers.inputs.option_merging import GivenOptions, Pairs, refuse_unknown
+from oddsmith.handlers.predict_rows import PredictRequest
 from oddsmith.handlers.tensor_codec import HEADER_LENGTH, read_request, read_tensors, write_tensor
 from oddsmith.limits import MAX_JSON_REPLY_NUMBERS, MAX_JSON_REPLY_ROWS
 from oddsmith.model.model import FittedModel
-from oddsmith.model.predict import Predictions, predict
+from oddsmith.model.predict import Predictions
 from oddsmith.readers.compression import inflate
 from oddsmith.readers.table import Known, Table
 from oddsmith.readers.tensor_tables import Tensor, tensor_table
@@ -28,9 +32,7 @@ from oddsmith.schemas.tensors import (
     RequestedOutput,
     TensorMetadata,
 )
-from oddsmith.store.catalog import Catalog
-from oddsmith.workers.messages import Call, Infer, Inferred
-from oddsmith.workers.spool import Spool
+from oddsmith.workers.messages import Context
 
 _USUAL_VERSION = "1"
 _INSTANCES_SHAPE = '{"instances": [[5.1, 3.5], [6.2, 2.9]]}'
@@ -38,19 +40,67 @@ _MOST_PARAMETERS = 100
 
 
 @dataclass(frozen=True)
-class TensorRequest:
-    options: PredictOptions
-    message: InferenceRequest
+class Call:
+    """What the address and the headers say of a request."""
+
+    protocol: Literal["v1", "v2"]
+    name: str
+    version: str | None
+    query: Pairs
+    json_length: int | None
+    """Set if binary tensors follow the JSON."""
+
+
+@dataclass(frozen=True)
+class SavedCall:
+    """A call whose body is long or packed, so that a worker reads it."""
+
+    call: Call
+    path: Path
+    most_unpacked_bytes: int | None
+    """None if the body is not packed."""
+
+    def handle(self, context: Context) -> Answer:
+        most = self.most_unpacked_bytes
+        body = np.memmap(self.path, mode="r").data if most is None else inflate(self.path, most)
+        return read_call(self.call, body).handle(context)
+
+
+@dataclass
+class _TensorData(Data[PredictOptions]):
     tensors: Mapping[str, Tensor]
 
-    def table(self, known: Known) -> Table:
+    def table(self, known: Known | None = None) -> Table:
+        assert known is not None
         return tensor_table(self.tensors, known)
 
+    def rows_in_memory(self) -> int:
+        return max(map(len, self.tensors.values()))  # A vector may be a row or a column.
 
-Asked = TensorRequest | JsonRequest[PredictOptions]
+
+@dataclass
+class _CallRequest(PredictRequest):
+    call: Call
+    message: InferenceRequest | None = None
+
+    def answer(self, data: Data[PredictOptions], model: FittedModel) -> Answer:
+        require_version(self.call.name, self.call.version, model)
+        try:
+            return super().answer(data, model)
+        except TooLargeError:  # Its cure, CSV, is none here.
+            raise TooLargeError(
+                "too_many_rows",
+                f"A reply holds up to {MAX_JSON_REPLY_ROWS:,} rows and {MAX_JSON_REPLY_NUMBERS:,} "
+                "probabilities. Send the rows in batches.",
+            ) from None
+
+    def encode(self, scored: Predictions, model: FittedModel) -> Answer:
+        if self.message and self.call.protocol == "v2":
+            return _tensor_answer(self.call.name, self.message, model, scored)
+        return super().encode(scored, model)
 
 
-def read_call(call: Call, body: memoryview) -> Asked:
+def read_call(call: Call, body: memoryview) -> PredictRequest:
     length = len(body) if call.json_length is None else call.json_length
     if length > len(body):
         detail = f"{HEADER_LENGTH} is {length:,}, but the body has {len(body):,} bytes. Correct it."
@@ -66,43 +116,11 @@ def read_call(call: Call, body: memoryview) -> Asked:
         else:
             keys = rows.model_extra or {}
             more = keys["parameters"] if isinstance(keys.get("parameters"), dict) else {}
-            return JsonRequest(_options(call, keys, more), rows.instances, None)
+            return _CallRequest(JsonData(_options(call, keys, more), rows.instances), False, call)
     message = read_request(text, call.json_length is not None)
     options = _options(call, message.parameters or {})
-    return TensorRequest(options, message, read_tensors(message.inputs, body[length:]))
-
-
-def most_rows(asked: Asked) -> int:
-    """Whether a vector is one row or one column depends on the model."""
-    if isinstance(asked, TensorRequest):
-        return max(map(len, asked.tensors.values()))
-    return len(asked.instances)
-
-
-def answer(call: Call, asked: Asked, model: FittedModel) -> Inferred:
-    require_version(call.name, call.version, model)
-    try:
-        scored = predict(model, asked.table(model.known), asked.options)
-    except TooLargeError:  # Its cure, CSV, is none here.
-        raise TooLargeError(
-            "too_many_rows",
-            f"A reply holds up to {MAX_JSON_REPLY_ROWS:,} rows and {MAX_JSON_REPLY_NUMBERS:,} "
-            "probabilities. Send the rows in batches.",
-        ) from None
-    if call.protocol == "v2" and isinstance(asked, TensorRequest):
-        content, json_length = _tensor_reply(call.name, asked.message, model, scored)
-    else:
-        content, json_length = scored.json(), None
-    return Inferred(model.id, len(scored.predictions), scored.warnings, content, json_length)
-
-
-def answer_saved(task: Infer, catalog: Catalog) -> Inferred:
-    """In a worker."""
-    asked = read_call(task.call, _saved_body(task))
-    inferred = answer(task.call, asked, catalog.model(task.call.name))
-    with Spool(task.output) as spool:
-        spool.write(inferred.content)
-        return replace(inferred, content=spool.content)
+    data = _TensorData(options, read_tensors(message.inputs, body[length:]))
+    return _CallRequest(data, False, call, message)
 
 
 def require_version(name: str, version: str | None, model: FittedModel) -> None:
@@ -128,32 +146,21 @@ def outputs_of(model: FittedModel) -> list[TensorMetadata]:
     return outputs
 
 
-def _saved_body(task: Infer) -> memoryview:
-    """What unpacks past the limit is refused before it takes any memory."""
-    data = task.data
-    mapped = np.memmap(data.path, mode="r").data
-    if not task.is_packed:
-        return mapped
-    most = data.most_json_bytes if task.call.json_length is None else data.most_bytes
-    return inflate(data.path, min(most, data.most_bytes))
-
-
-def _options(call: Call, *places: Mapping[str, Any]) -> PredictOptions:
-    """Platforms add parameters of their own, so only those that look like ours are judged."""
-    given = [pair for place in places for pair in place.items()]
+def _options(call: Call, *groups: Mapping[str, Any]) -> PredictOptions:
+    """Validate the parameters that look like ours. Platforms add others of their own."""
+    given = [pair for group in groups for pair in group.items()]
     if len(given) > _MOST_PARAMETERS:
         detail = f"A request may have up to {_MOST_PARAMETERS} parameters. Send fewer."
         raise InvalidError("bad_json", detail)
     names = [*CallOptions.model_fields, "explain", "keep"]
-    ours = [pair for pair in given if get_close_matches(pair[0][:60].lower(), names, 1, 0.8)]
-    options = merge_options(CallOptions, [call.query, ours])
-    return PredictOptions(model_id=call.name, threshold=options.threshold, strict=options.strict)
+    ours = tuple(pair for pair in given if get_close_matches(pair[0][:60].lower(), names, 1, 0.8))
+    refuse_unknown(CallOptions, call.query + ours)
+    return GivenOptions(PredictOptions, call.query, ours).validated_with({"model_id": call.name})
 
 
-def _tensor_reply(
+def _tensor_answer(
     name: str, message: InferenceRequest, model: FittedModel, scored: Predictions
-) -> tuple[bytes, int | None]:
-    """The body, and the length of its JSON if binary data follows."""
+) -> Answer:
     datatypes = {output.name: output.datatype for output in outputs_of(model)}
     values = {"predict": scored.predictions, "predict_proba": scored.probabilities}
     all_binary = (message.parameters or {}).get("binary_data_output") is True
@@ -178,5 +185,6 @@ def _tensor_reply(
         "outputs": [fields for fields, _ in written],
     }
     head = orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY)
-    tail = [data for _, data in written if data]
-    return b"".join([head, *tail]), len(head) if tail else None
+    if tail := [data for _, data in written if data]:
+        return Answer(b"".join([head, *tail]), BYTES, headers={HEADER_LENGTH: str(len(head))})
+    return Answer(head)

@@ -5,12 +5,19 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from oddsmith import __version__
-from oddsmith.api.routes import health
-from oddsmith.api.routes.describe import BINARY, header, protocol_errors
-from oddsmith.api.routes.direct import DirectRoute
-from oddsmith.api.routes.platform_calls import NAME, answer_call, call_request
+from oddsmith.api.middleware.direct_route import DirectRoute
+from oddsmith.api.openapi_parts import (
+    BINARY,
+    JSON_LENGTH,
+    NAME,
+    call_request,
+    header,
+    protocol_errors,
+)
+from oddsmith.api.routes import service_routes
+from oddsmith.api.routes.v1_v2_endpoint import answer_call
 from oddsmith.api.service import service_of
-from oddsmith.handlers.infer import outputs_of, require_version
+from oddsmith.handlers.platform_protocols import outputs_of, require_version
 from oddsmith.handlers.tensor_codec import HEADER_LENGTH
 from oddsmith.model.model import FittedModel
 from oddsmith.schemas.tensors import (
@@ -36,7 +43,7 @@ _EXAMPLE = {
 _INFERRED = {
     "description": "The outputs",
     "content": {"application/octet-stream": {"schema": BINARY}},
-    "headers": {HEADER_LENGTH: header("The length of the JSON, where binary tensors follow it.")},
+    "headers": {HEADER_LENGTH: header(JSON_LENGTH)},
 }
 
 
@@ -57,7 +64,7 @@ async def server_live() -> ServerHealth:
 )
 def server_ready(request: Request) -> ServerHealth:
     """Whether the service can use its store."""
-    health.ready(request)
+    service_routes.ready(request)
     return ServerHealth()
 
 
@@ -93,11 +100,13 @@ def _model(request: Request) -> FittedModel:
 
 def _inputs_of(model: FittedModel) -> list[TensorMetadata]:
     layout = model.encoder.layout
-    if not (words := set(layout.category_columns)):
+    if not (categories := set(layout.category_columns)):
         return [TensorMetadata(name="input", datatype="FP64", shape=[-1, len(layout.inputs)])]
     return [
         TensorMetadata(
-            name=layout.names[column], datatype="BYTES" if column in words else "FP64", shape=[-1]
+            name=layout.names[column],
+            datatype="BYTES" if column in categories else "FP64",
+            shape=[-1],
         )
         for column in layout.inputs
     ]

@@ -1,4 +1,4 @@
-from oddsmith.workers.spool import CsvSpool, Spool
+from oddsmith.handlers.spool import CsvSpool, Spool
 
 
 def test_only_a_long_reply_goes_to_the_file(tmp_path):

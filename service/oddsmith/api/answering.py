@@ -1,0 +1,72 @@
+"""Running a handler, in a worker or inline, and making a response of its answer."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fastapi import Request, Response
+from starlette.requests import ClientDisconnect
+
+from oddsmith.api.problems import NotReadyError
+from oddsmith.api.responses import BareJson, file_response
+from oddsmith.api.service import service_of, state_of
+from oddsmith.handlers.answer import HTML, JSON, Answer
+from oddsmith.handlers.inputs.data import Data
+from oddsmith.handlers.predict_rows import PredictRequest
+from oddsmith.schemas.pages import CONTENT_SECURITY_POLICY
+from oddsmith.workers.messages import Task
+from oddsmith.workers.pool import Lane, StoppedError
+
+# The event loop waits for an inline prediction, so it must be over in milliseconds.
+_INLINE_ROWS = 2_000
+_INLINE_MODEL_BYTES = 16 << 20
+_INLINE_ROWS_TIMES_MODEL_BYTES = 64 << 20
+
+
+async def answer_in_worker(request: Request, lane: Lane, task: Task[Answer]) -> Response:
+    """Have a worker answer, once the body is read. If the client leaves, the work is stopped."""
+    with interruptible():
+        async with service_of(request).pool.run(lane, task, request.receive()) as (answer, output):
+            return _response(request, answer, output)
+
+
+async def answer_prediction(request: Request, lane: Lane, task: PredictRequest) -> Response:
+    """Predict inline for a few rows in memory and a small model, and otherwise in a worker."""
+    data, service = task.data, service_of(request)
+    if isinstance(data, Data) and (rows := data.rows_in_memory()) is not None:
+        name, rows = data.options.model_id, rows * (data.options.explain or 1)
+        store, catalog = service.store, service.catalog
+        stored = store.recall(name) or await asyncio.to_thread(store.recent, name)
+        if rows <= _INLINE_ROWS and stored.size <= _INLINE_MODEL_BYTES:
+            model = catalog.cached(stored.model_id) or await asyncio.to_thread(catalog.model, name)
+            if rows * model.nbytes <= _INLINE_ROWS_TIMES_MODEL_BYTES:
+                return _response(request, task.answer(data, model))
+    return await answer_in_worker(request, lane, task)
+
+
+@contextmanager
+def interruptible(at_shutdown: str = "stored nothing. Send the request again") -> Iterator[None]:
+    """Turn a wait that the client's departure or a shutdown cuts off into the fitting error."""
+    try:
+        yield
+    except StoppedError:
+        raise ClientDisconnect from None
+    except asyncio.CancelledError:  # Only a shutdown that has waited long enough does this.
+        detail = f"The service is stopping, and {at_shutdown}."
+        raise NotReadyError("shutting_down", detail) from None
+
+
+def _response(request: Request, answer: Answer, output: Path | None = None) -> Response:
+    if scoring := answer.scoring:
+        state = state_of(request)
+        state.scoring = scoring
+        state.service.metrics.scored(scoring.model_id, scoring.rows, scoring.warnings)
+    if answer.content and answer.media_type == JSON and not answer.headers:
+        return BareJson(answer.content)
+    headers = dict(answer.headers or {})
+    if answer.media_type == HTML:
+        headers["Content-Security-Policy"] = CONTENT_SECURITY_POLICY
+    if output and answer.content is None:
+        return file_response(output, answer.media_type, headers)
+    return Response(answer.content, 200, headers, answer.media_type)

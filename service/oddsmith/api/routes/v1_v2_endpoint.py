@@ -1,0 +1,58 @@
+"""Receiving and answering a prediction by KServe V1 or the Open Inference Protocol."""
+
+import re
+from typing import Literal
+
+from fastapi import Request, Response
+
+from oddsmith.api.answering import answer_in_worker, answer_prediction
+from oddsmith.api.body.intake import declared_size, query_of, read_body
+from oddsmith.api.body.upload import Upload
+from oddsmith.api.service import service_of
+from oddsmith.errors import InvalidError, quote
+from oddsmith.handlers.platform_protocols import Call, SavedCall, read_call
+from oddsmith.handlers.tensor_codec import HEADER_LENGTH
+
+_INLINE_BYTES = 256 << 10
+"""Text in a tensor is read value by value, which for a longer body would hold up the loop."""
+
+
+class _CallBody(Upload):
+    """A body whose headers say what it is: it opens with JSON even where binary tensors follow."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(service_of(request))
+        length = request.headers.get(HEADER_LENGTH)
+        if length is not None and not re.fullmatch("[0-9]{1,18}", length):
+            cure = "Give the length of the JSON in bytes."
+            raise InvalidError("bad_header", f"{HEADER_LENGTH} cannot be {quote(length)}. {cure}")
+        self.json_length = None if length is None else int(length)
+        self._coding = request.headers.get("content-encoding", "").lower() or "identity"
+        if self._coding not in ("identity", "gzip", "deflate"):
+            cause = f"Content-Encoding cannot be {quote(self._coding)}."
+            raise InvalidError("bad_header", f"{cause} Use gzip or deflate, or none.")
+
+    @property
+    def is_packed(self) -> bool:
+        return self._coding != "identity" or super().is_packed
+
+    def json_bytes(self, size: int) -> int:
+        return size if self.json_length is None else self.json_length
+
+
+async def answer_call(request: Request, protocol: Literal["v1", "v2"]) -> Response:
+    settings, path, body = service_of(request).settings, request.path_params, _CallBody(request)
+    call = Call(protocol, path["id"], path.get("version"), query_of(request), body.json_length)
+    try:
+        body.expect(declared_size(request))
+        await read_body(request, body.add)
+        if body.size <= _INLINE_BYTES and not (body.size and body.is_packed):
+            task = read_call(call, memoryview(body.content or b""))
+            return await answer_prediction(request, body.lane, task)
+        most = settings.max_upload_bytes
+        if body.json_length is None:
+            most = min(most, settings.max_json_bytes)
+        saved = SavedCall(call, await body.save(), most if body.is_packed else None)
+        return await answer_in_worker(request, body.lane, saved)
+    finally:
+        await body.close()

@@ -1,0 +1,26 @@
+"""What a handler gives back for the client."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from oddsmith.schemas.replies import Notice
+
+JSON, CSV, HTML, BYTES = "application/json", "text/csv", "text/html", "application/octet-stream"
+
+
+@dataclass
+class Scoring:
+    """What a request scored, for the metrics and the log."""
+
+    model_id: str
+    rows: int
+    warnings: Sequence[Notice]
+
+
+@dataclass
+class Answer:
+    content: bytes | None
+    """None if it is so long that it waits in the task's output file."""
+    media_type: str = JSON
+    scoring: Scoring | None = None
+    headers: Mapping[str, str] | None = None

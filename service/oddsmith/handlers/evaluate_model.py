@@ -1,0 +1,31 @@
+"""Measure a model on labelled rows."""
+
+from dataclasses import dataclass
+
+from pydantic_core import to_json
+
+from oddsmith.handlers.answer import HTML, JSON, Answer, Scoring
+from oddsmith.handlers.inputs.saved_body import Submitted
+from oddsmith.handlers.report_model import draw_page
+from oddsmith.model.evaluate import evaluate
+from oddsmith.report.evidence import of_test
+from oddsmith.schemas.options import ErrorRateOptions
+from oddsmith.workers.messages import Context
+
+
+@dataclass(frozen=True)
+class EvaluateRequest:
+    data: Submitted[ErrorRateOptions]
+    as_page: bool
+
+    def handle(self, context: Context) -> Answer:
+        data = self.data.read()
+        model = context.catalog.model(data.options.model_id)
+        table = data.table(model.known)
+        if self.as_page:
+            result, evidence = of_test(model, table, data.options)
+            content, media_type = draw_page(evidence, context), HTML
+        else:
+            result = evaluate(model, table, data.options)
+            content, media_type = to_json(result), JSON
+        return Answer(content, media_type, Scoring(model.id, result.rows, result.warnings))

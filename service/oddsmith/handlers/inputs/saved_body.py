@@ -1,0 +1,52 @@
+"""A request's body in a file, which a worker turns into `Data`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Generic, TypeAlias
+
+from pydantic import ValidationError
+
+from oddsmith.handlers.inputs.data import Data, DataOptions, FileData, SourceData
+from oddsmith.handlers.inputs.json_body import read_json_rows
+from oddsmith.handlers.inputs.option_merging import GivenOptions
+from oddsmith.readers.compression import Packed
+from oddsmith.readers.formats import JSON
+from oddsmith.schemas.options import ReadOptions
+from oddsmith.settings import Settings
+from oddsmith.sources.listing import digest_of, find_files
+
+
+class SavedBody(Generic[DataOptions]):
+    """The file is empty if there is a `source`. The options stay open while JSON may add more."""
+
+    def __init__(
+        self,
+        options: DataOptions | GivenOptions[DataOptions],
+        path: Path,
+        is_json: bool,
+        charset: str | None,
+        settings: Settings,
+    ) -> None:
+        self._options: DataOptions | GivenOptions[DataOptions] = options
+        self._file = Packed(path, settings.max_upload_bytes)
+        self._is_json, self._charset = is_json, charset
+        self._most_json_bytes = min(settings.max_upload_bytes, settings.max_json_bytes)
+        self._sources = settings.sources
+
+    def read(self) -> Data[DataOptions]:
+        options, file = self._options, self._file
+        if isinstance(options, GivenOptions):
+            if self._is_json or (file.codec and JSON.recognises(file.head)):
+                with Packed(file.path, self._most_json_bytes).open() as stream:
+                    return read_json_rows(stream.read(), options)
+            options = options.validated
+        if source := getattr(options, "source", None):
+            files = find_files(source, self._sources)
+            return SourceData(options, files, digest_of(source, files))
+        charset = None
+        with suppress(ValidationError):  # Some tools say `charset=binary`.
+            charset = ReadOptions(encoding=self._charset).encoding
+        return FileData(options, file, charset)
+
+
+Submitted: TypeAlias = Data[DataOptions] | SavedBody[DataOptions]

@@ -1,0 +1,52 @@
+"""Predict for unlabelled rows."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from oddsmith.handlers.answer import CSV, JSON, Answer, Scoring
+from oddsmith.handlers.inputs.data import Data
+from oddsmith.handlers.inputs.saved_body import Submitted
+from oddsmith.handlers.spool import CsvSpool, Spool
+from oddsmith.model.model import FittedModel
+from oddsmith.model.predict import Predictions, predict, write_csv
+from oddsmith.schemas.options import PredictOptions
+from oddsmith.workers.messages import Context
+
+
+@dataclass
+class PredictRequest:
+    data: Submitted[PredictOptions]
+    as_csv: bool
+
+    def handle(self, context: Context) -> Answer:
+        data = self.data.read()
+        model = context.catalog.model(data.options.model_id)
+        if self.as_csv:
+            return _csv_answer(data, model, context.output)
+        answer = self.answer(data, model)
+        with Spool(context.output) as spool:
+            spool.write(answer.content)
+            return replace(answer, content=spool.content)
+
+    def answer(self, data: Data[PredictOptions], model: FittedModel) -> Answer:
+        """Predict in memory. For a few rows, the serving process calls this itself."""
+        scored = predict(model, data.table(model.known), data.options)
+        answer = self.encode(scored, model)
+        answer.scoring = Scoring(model.id, len(scored.predictions), scored.warnings)
+        return answer
+
+    def encode(self, scored: Predictions, model: FittedModel) -> Answer:
+        return Answer(scored.json(), JSON)
+
+
+def _csv_answer(data: Data[PredictOptions], model: FittedModel, output: Path) -> Answer:
+    with CsvSpool(output) as csv:
+        warnings = write_csv(model, data.table(model.known), data.options, cast(BinaryIO, csv))
+        headers, counts = {"Oddsmith-Model-Id": model.id}, Counter[str]()
+        for warning in warnings:
+            counts[warning.code] += warning.count or 1
+        if counts:
+            headers["Oddsmith-Warnings"] = ", ".join(f"{code}={n}" for code, n in counts.items())
+        return Answer(csv.content, CSV, Scoring(model.id, csv.rows, warnings), headers)

@@ -1,0 +1,9 @@
+"""What a worker imports at its start, so that no task waits for it or is charged its memory."""
+
+import oddsmith.handlers.evaluate_model
+import oddsmith.handlers.platform_protocols
+import oddsmith.handlers.train_model
+import oddsmith.training.pipeline  # noqa: F401
+from oddsmith.readers.formats import FORMATS
+
+READERS = [one.reader for one in FORMATS if one.module]

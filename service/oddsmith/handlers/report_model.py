@@ -1,0 +1,31 @@
+"""Draw a model's report."""
+
+import importlib
+import os
+import sys
+import tempfile
+from dataclasses import dataclass
+
+from oddsmith.handlers.answer import HTML, Answer
+from oddsmith.report.evidence import Evidence, of_model
+from oddsmith.workers.messages import Context
+
+
+@dataclass(frozen=True)
+class ReportRequest:
+    model_id: str
+
+    def handle(self, context: Context) -> Answer:
+        return Answer(draw_page(of_model(context.catalog.model(self.model_id)), context), HTML)
+
+
+def draw_page(evidence: Evidence, context: Context) -> bytes:
+    """Render a report. A worker's first one loads Matplotlib."""
+    if "oddsmith.report.page" not in sys.modules:
+        # On import Matplotlib wants to write a list of fonts, and there may be no home to put it.
+        with tempfile.TemporaryDirectory(dir=context.output.parent) as folder:
+            os.environ.update(MPLCONFIGDIR=folder, MPL_IGNORE_SYSTEM_FONTS="1", MPLBACKEND="svg")
+            importlib.import_module("oddsmith.report.page")
+    from oddsmith.report.page import page
+
+    return page(evidence)
