@@ -7,10 +7,10 @@ from typing import Any, Generic, Self, TypeVar
 from numpy.typing import NDArray
 
 from oddsmith.readers.compression import NamedFile, Packed
-from oddsmith.readers.formats import open_table
+from oddsmith.readers.formats import open_table, plain_numerals
 from oddsmith.readers.npy import ArrayTable
 from oddsmith.readers.parts import open_parts
-from oddsmith.readers.table import Known, Table, plain_numerals
+from oddsmith.readers.table import Known, Table
 from oddsmith.schemas.options import ReadOptions
 
 DataOptions = TypeVar("DataOptions", bound=ReadOptions)
