@@ -36,6 +36,15 @@ def test_a_key_is_refused_with_another_request(client, target, body):
     problem(client.post(target, content=body, headers=keyed("used")), 422, "idempotency_key_reused")
 
 
+def test_a_key_is_refused_with_the_same_bytes_in_another_charset(client):
+    def post(charset):
+        headers = keyed("charset") | {"Content-Type": f"text/csv; charset={charset}"}
+        return client.post("/train", content=FILE, headers=headers)
+
+    assert ok(post("utf-8"), 201) == ok(post("UTF-8"), 201)
+    problem(post("latin-1"), 422, "idempotency_key_reused")
+
+
 def test_a_key_repeats_a_failure_and_never_brings_back_a_deleted_model(client):
     def post():
         return client.post("/train", content="1 2\n1 3\n", headers=keyed("doomed"))

@@ -187,6 +187,20 @@ def test_more_rows_than_a_json_reply_holds_come_back_whole(api):
         assert [(one.code, one.count) for one in predicted.warnings] == [("filled_values", 1)]
 
 
+def test_all_batches_use_one_model_though_its_alias_moves(guarded, monkeypatch):
+    api = Client(guarded.url, "owner", http=guarded.client)
+    api.train(X, Y, alias="moving", **PLAIN)
+    opposite, moves = api.train(X, 1 - Y), []
+
+    def move_after_a_batch(reply):
+        if reply.url.path == "/predict" and reply.is_success:
+            moves.append(api.set_alias("moving", opposite))
+
+    monkeypatch.setitem(guarded.client.event_hooks, "response", [move_after_a_batch])
+    close(api.predict("moving", X.tolist()))
+    assert len(moves) > 1
+
+
 def test_rows_past_the_json_limit_go_in_batches(guarded):
     api = Client(guarded.url, "owner", http=guarded.client)
     model = api.train(X, Y, **PLAIN)

@@ -44,8 +44,11 @@ def test_the_tuning_curve_is_the_cross_validated_loss_and_its_lowest_point_is_se
     x, y = drifting()
     model = trained(as_rows(x), y.tolist(), l2="auto", shuffle=False)
     tuning = model.record.tuning
-    expected = [log_loss(y, peers_chances(x, y, 1 / (160 * l2))) for l2 in tuning.values]
+    chances = [peers_chances(x, y, 1 / (160 * l2)) for l2 in tuning.values]
+    expected = [log_loss(y, each) for each in chances]
     assert tuning.losses == pytest.approx(expected, rel=1e-4)
+    by_fold = -np.log(np.where(y, chances, 1 - np.array(chances))).reshape(-1, 5, 40).mean(axis=2)
+    assert tuning.standard_errors == pytest.approx(by_fold.std(axis=1, ddof=1) / 5**0.5, rel=1e-2)
     assert tuning.chosen == model.record.options["l2"] == tuning.values[np.argmin(expected)]
     again = trained(as_rows(x), y.tolist(), l2=tuning.chosen)
     assert model.coefficients.tolist() == again.coefficients.tolist()

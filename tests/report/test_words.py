@@ -1,0 +1,18 @@
+import pytest
+
+from oddsmith.report.words import percent
+
+
+@pytest.mark.parametrize(
+    ("share", "text"),
+    [
+        (0, "0%"),
+        (0.00004, "0.004%"),
+        (0.25, "25%"),
+        (0.9994, "99.9%"),
+        (0.99996, "over 99.9%"),
+        (1, "100%"),
+    ],
+)
+def test_only_none_and_all_are_given_as_0_and_100_percent(share, text):
+    assert percent(share) == text
