@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Generic, Self
+from typing import Any, Generic, Self, cast
 
 from fastapi import Request
 from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect
+from starlette.types import Message
 
 from oddsmith.api.body.multipart import Form, parse_content_type
 from oddsmith.api.body.upload import Upload
@@ -89,7 +90,7 @@ class Intake(Generic[Options]):
 
     async def _receive(self) -> None:
         request, upload = self._request, self.upload
-        self._media_type, parameters = _content_type(request.headers.get("content-type"))
+        self._media_type, parameters = _content_type(state_of(request).headers.get(b"content-type"))
         if self._media_type == "multipart/form-data" and parameters.get("boundary"):
             form = Form(parameters["boundary"])
             upload.check_size(declared_size(request) - MAX_FORM_BYTES)
@@ -123,23 +124,38 @@ def declared_size(request: Request) -> int:
 
 async def read_body(request: Request, take: Callable[[bytes], Awaitable[None]]) -> None:
     """Hand each piece of the body to `take` as it arrives. A client that goes quiet is refused."""
-    seconds = service_of(request).settings.idle_upload_seconds
     more = True
     while more:
-        try:
-            async with asyncio.timeout(seconds):
-                message = await request.receive()
-        except TimeoutError:
-            raise StalledError(
-                "upload_stalled",
-                f"No part of the body came for {seconds:g} seconds. Send it again without a pause, "
-                "or raise ODDSMITH_IDLE_UPLOAD_SECONDS.",
-            ) from None
+        message = _message_at_hand(request) or await _next_message(request)
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
         more = message.get("more_body", False)
         if piece := message.get("body"):
             await take(piece)
+
+
+def _message_at_hand(request: Request) -> Message | None:
+    """Take a message that needs no wait. For one row, a timer costs a tenth of the request."""
+    receiving = request.receive().__await__()
+    try:
+        next(receiving)
+    except StopIteration as done:
+        return cast(Message, done.value)
+    receiving.close()
+    return None
+
+
+async def _next_message(request: Request) -> Message:
+    seconds = service_of(request).settings.idle_upload_seconds
+    try:
+        async with asyncio.timeout(seconds):
+            return await request.receive()
+    except TimeoutError:
+        raise StalledError(
+            "upload_stalled",
+            f"No part of the body came for {seconds:g} seconds. Send it again without a pause, "
+            "or raise ODDSMITH_IDLE_UPLOAD_SECONDS.",
+        ) from None
 
 
 def _parse_query(query: bytes) -> Pairs:

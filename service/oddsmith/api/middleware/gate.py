@@ -26,6 +26,12 @@ class Gate:
     def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute], settings: Settings) -> None:
         self._app = app
         self._routes = routes
+        self._direct = {
+            (method, route.path): route
+            for route in routes
+            if isinstance(route, DirectRoute) and not route.param_convertors
+            for method in route.methods or ()
+        }
         self._guard = KeyGuard(settings)
         self._logs_requests = settings.log_level == "info"
 
@@ -59,6 +65,8 @@ class Gate:
 
     def _route(self, scope: Scope) -> tuple[str, ASGIApp]:
         """Find the template of the route that the router would choose, and the app to call."""
+        if direct := self._direct.get((scope["method"], scope["path"])):
+            return direct.path, direct.answer
         chosen = None
         for route in self._routes:
             match, more = route.matches(scope)
