@@ -30,7 +30,7 @@ def pytest_configure(config):
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """By the container's share of the cores. Each process has a service, so memory sets a cap."""
-    from oddsmith.workers.cores import usable_cores
+    from oddsmith.workers.resources import usable_cores
 
     return min(usable_cores(), 8)
 

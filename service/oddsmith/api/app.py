@@ -10,7 +10,6 @@ from fastapi_offline import FastAPIOffline
 from oddsmith import __version__
 from oddsmith.api.middleware.access import with_access
 from oddsmith.api.middleware.gate import Gate
-from oddsmith.api.problems import answer_with_problems
 from oddsmith.api.routes import (
     alias_routes,
     inference_v2_routes,
@@ -54,7 +53,6 @@ def create_app(settings: Settings) -> FastAPI:
     for route in routes:
         if isinstance(route, APIRoute):
             route.operation_id = route.name
-    answer_with_problems(app)
     describe = app.openapi
 
     @cache
@@ -62,6 +60,5 @@ def create_app(settings: Settings) -> FastAPI:
         return with_access(describe())
 
     app.openapi = document  # type: ignore[method-assign]  # FastAPI's way to extend it.
-    # `add_middleware` would put the gate inside the layer that answers 500, out of its sight.
-    app.middleware_stack = Gate(app.build_middleware_stack(), app.routes, settings)
+    app.middleware_stack = Gate(app.router, settings)
     return app

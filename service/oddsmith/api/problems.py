@@ -6,7 +6,7 @@ This is the one place that knows their statuses.
 from collections.abc import Mapping
 from http import HTTPStatus
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
@@ -77,51 +77,35 @@ def problem_of(error: OddsmithError, status: int | None = None) -> Problem:
     )
 
 
-def answer_with_problems(app: FastAPI) -> None:
-    async def expected(request: Request, error: Exception) -> Response:
-        if response := expected_answer(request, error):
-            return response
-        raise error
-
-    for kind in (OddsmithError, HTTPException, RequestValidationError, ClientDisconnect, OSError):
-        app.add_exception_handler(kind, expected)
-    app.add_exception_handler(Exception, lambda request, error: failure_answer(request))
-
-
 def expected_answer(request: Request, error: Exception) -> Response | None:
     """Make the reply to an error, or None if it is the service's own fault."""
-    path = request.scope["path"]
+    path = quote(request.scope["path"])
     match store_fault(error) or error:
         case OddsmithError() as known:
-            return refusal(path, known)
-        case HTTPException() as routing:
-            return _routing_response(request, routing)
+            return _refusal(request, known)
+        case HTTPException(status_code=404):
+            detail = f"There is no route {path}. /docs lists the routes."
+            return _refusal(request, NotFoundError("unknown_route", detail))
+        case HTTPException(status_code=405):
+            allowed = ", ".join(_methods_of_path(request)) or "GET"
+            detail = f"{path} takes {allowed}, not {request.method}."
+            return _refusal(request, OddsmithError("wrong_method", detail), 405, {"Allow": allowed})
+        case HTTPException(status_code=status, detail=detail, headers=headers):
+            return _refusal(request, OddsmithError("bad_request", detail), status, headers)
         case RequestValidationError() as invalid:
             fault = invalid.errors()[0]
             detail = f"`{fault['loc'][-1]}`: {fault['msg']}."
-            return refusal(path, InvalidError("bad_option", detail))
+            return _refusal(request, InvalidError("bad_option", detail))
         case ClientDisconnect():
-            return refusal(path, OddsmithError("client_left", "The connection was closed."), 400)
+            left = OddsmithError("client_left", "The connection was closed.")
+            return _refusal(request, left, 400)
     return None
 
 
 def failure_answer(request: Request) -> Response:
-    """Make the 500 for a fault of the service. The error is then raised for the gate to log."""
+    """Make the 500 for a fault of the service."""
     failure = OddsmithError("internal_error", "The request failed. The service's log says why.")
-    return refusal(request.scope["path"], failure, headers={"Connection": "close"})
-
-
-def _routing_response(request: Request, error: HTTPException) -> Response:
-    path = request.scope["path"]
-    if error.status_code == 404:
-        detail = f"There is no route {quote(path)}. /docs lists the routes."
-        return refusal(path, NotFoundError("unknown_route", detail))
-    if error.status_code == 405:
-        allowed = ", ".join(_methods_of_path(request)) or "GET"
-        detail = f"{quote(path)} takes {allowed}, not {request.method}."
-        return refusal(path, OddsmithError("wrong_method", detail), 405, {"Allow": allowed})
-    fault = OddsmithError("bad_request", error.detail)
-    return refusal(path, fault, error.status_code, error.headers)
+    return _refusal(request, failure, headers={"Connection": "close"})
 
 
 def _methods_of_path(request: Request) -> list[str]:
@@ -134,15 +118,15 @@ def _methods_of_path(request: Request) -> list[str]:
     )
 
 
-def refusal(
-    path: str,
+def _refusal(
+    request: Request,
     error: OddsmithError,
     status: int | None = None,
     headers: Mapping[str, str] | None = None,
 ) -> Response:
     problem = problem_of(error, status)
     headers = headers or _HEADERS.get(problem.status)
-    if f"{path}/".startswith(_PROTOCOLS):
+    if (request.scope["path"] + "/").startswith(_PROTOCOLS):
         body = to_json(ProtocolError(error=problem.detail))
         return Response(body, problem.status, headers, "application/json")
     return Response(to_json(problem), problem.status, headers, PROBLEM)

@@ -19,8 +19,8 @@ from oddsmith.settings import Settings
 from oddsmith.store.catalog import Catalog
 from oddsmith.store.interface import Store
 from oddsmith.store.opening import open_store
-from oddsmith.workers.memory import usable_memory
 from oddsmith.workers.pool import Budget, Pool
+from oddsmith.workers.resources import usable_memory
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pydantic_core import to_json
 
 from oddsmith.handlers.answer import HTML, JSON, Answer, Scoring
-from oddsmith.handlers.inputs.saved_body import Submitted
+from oddsmith.handlers.inputs.saved_body import SavedBody
 from oddsmith.handlers.report_model import draw_page
 from oddsmith.model.evaluate import evaluate
 from oddsmith.report.evidence import of_test
@@ -15,11 +15,11 @@ from oddsmith.workers.messages import Context
 
 @dataclass(frozen=True)
 class EvaluateRequest:
-    data: Submitted[ErrorRateOptions]
+    body: SavedBody[ErrorRateOptions]
     as_page: bool
 
     def handle(self, context: Context) -> Answer:
-        data = self.data.read()
+        data = self.body.read()
         model = context.catalog.model(data.options.model_id)
         table = data.table(model.known)
         if self.as_page:

@@ -7,7 +7,7 @@ from typing import BinaryIO, cast
 
 from oddsmith.handlers.answer import CSV, JSON, Answer, Scoring
 from oddsmith.handlers.inputs.data import Data
-from oddsmith.handlers.inputs.saved_body import Submitted
+from oddsmith.handlers.inputs.saved_body import SavedBody
 from oddsmith.handlers.spool import CsvSpool, Spool
 from oddsmith.model.model import FittedModel
 from oddsmith.model.predict import Predictions, predict, write_csv
@@ -17,11 +17,11 @@ from oddsmith.workers.messages import Context
 
 @dataclass
 class PredictRequest:
-    data: Submitted[PredictOptions]
+    data: Data[PredictOptions] | SavedBody[PredictOptions]
     as_csv: bool
 
     def handle(self, context: Context) -> Answer:
-        data = self.data.read()
+        data = self.data.read() if isinstance(self.data, SavedBody) else self.data
         model = context.catalog.model(data.options.model_id)
         if self.as_csv:
             return _csv_answer(data, model, context.output)

@@ -17,8 +17,8 @@ from oddsmith.settings import Settings
 from oddsmith.store.ids import creation_time
 from oddsmith.store.jobs import Job
 from oddsmith.training.spill import SpillingEngine
-from oddsmith.workers.memory import room_within
 from oddsmith.workers.messages import Context
+from oddsmith.workers.resources import room_within
 
 
 @dataclass(frozen=True)

@@ -22,22 +22,30 @@ _MOST_OTHER_CELLS = 1 << 25
 _LISTS, _OBJECTS = Reading(format="json"), Reading(format="json", header=True)
 
 
-class RowsTable:
-    """Validated JSON rows. Any labels are column 0, then come the inputs, then any other keys."""
+class LinelessTable:
+    """The defaults of a table that came in a request's body, and so has no lines."""
 
+    names: tuple[str, ...] | None = None
     numerals = Numerals()
 
+    @property
+    def text_columns(self) -> frozenset[int]:
+        return frozenset()
+
+    def line(self, row: int) -> None:
+        return None
+
+
+class RowsTable(LinelessTable):
+    """Validated JSON rows. Any labels are column 0, then come the inputs, then any other keys."""
+
     def __init__(
-        self,
-        instances: Sequence[Row],
-        labels: Sequence[Cell] | None = None,
-        known: Known | None = None,
+        self, instances: Sequence[Row], labels: Sequence[Cell] | None, known: Known | None
     ) -> None:
         require_rows(instances, labels)
         self.labels = labels
         has_objects = dict in set(map(type, instances))
         self.reading = _OBJECTS if has_objects else _LISTS
-        self.names: tuple[str, ...] | None = None
         self._rows: Sequence[Sequence[Cell]]
         if has_objects:
             names, self._rows = _align(instances, known)
@@ -58,9 +66,6 @@ class RowsTable:
             for column, cell in enumerate(row, self._first)
             if isinstance(cell, str | bool) and self.numerals.parse(spelt(cell)) is None
         )
-
-    def line(self, row: int) -> None:
-        return None
 
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
         size = max(1, _CHUNK_CELLS // max(1, self.width))
@@ -95,19 +100,13 @@ class RowsTable:
         return np.array(parsed, float).reshape(shape), tuple(strays)
 
 
-class NumberRowsTable:
+class NumberRowsTable(LinelessTable):
     """Unlabelled lists of finite numbers for a model, already packed into a matrix."""
 
-    names = None
-    numerals = RowsTable.numerals
     reading = _LISTS
-    text_columns: frozenset[int] = frozenset()
 
     def __init__(self, matrix: Floats) -> None:
         self._matrix, self.width = matrix, matrix.shape[1]
-
-    def line(self, row: int) -> None:
-        return None
 
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
         columns = [strings_of(self._matrix[:, column].tolist()) for column in strings]

@@ -9,20 +9,23 @@ import numpy as np
 from oddsmith.errors import InvalidError, quote
 from oddsmith.limits import MAX_SPARSE_INDEX
 from oddsmith.readers.faults import not_a_number
-from oddsmith.readers.json_rows import Cell, Row, require_lengths, require_rows, spelt, strings_of
-from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.json_rows import (
+    Cell,
+    LinelessTable,
+    Row,
+    require_lengths,
+    require_rows,
+    spelt,
+    strings_of,
+)
 from oddsmith.readers.sparse import place_of, sparse_chunk
 from oddsmith.readers.table import Chunk, Known
 
 _KEY = re.compile(r"\s*(x?)([0-9]{1,9})\s*", re.IGNORECASE)
 
 
-class SparseRowsTable:
+class SparseRowsTable(LinelessTable):
     """Rows whose keys are the training file's indexes, or names: `x1` is the first column."""
-
-    names = None
-    numerals = Numerals()
-    text_columns: frozenset[int] = frozenset()
 
     def __init__(
         self, instances: Sequence[Row], labels: Sequence[Cell] | None, known: Known
@@ -31,9 +34,6 @@ class SparseRowsTable:
         require_lengths(instances, len(known.inputs), known)
         self._instances, self._labels = instances, labels or [None] * len(instances)
         self.reading, self.width = known.reading, len(known.names)
-
-    def line(self, row: int) -> None:
-        return None
 
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
         rows = [self._entries(row, cells) for row, cells in enumerate(self._instances)]

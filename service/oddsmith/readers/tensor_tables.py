@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from oddsmith.errors import InvalidError, count, quote, quote_some
 from oddsmith.readers.faults import not_a_number
 from oddsmith.readers.headings import Heading
-from oddsmith.readers.json_rows import spelt, strings_of
+from oddsmith.readers.json_rows import LinelessTable, spelt, strings_of
 from oddsmith.readers.npy import ArrayTable, blank_non_numbers
 from oddsmith.readers.numerals import Numerals
 from oddsmith.readers.sparse import sparse_chunk
@@ -69,10 +69,8 @@ def _by_name(tensors: Mapping[str, Tensor], known: Known) -> Table:
         cells = zip(*((1 * c if c.dtype == bool else c).tolist() for c in columns), strict=True)
         return SparseRowsTable([dict(zip(names, row, strict=True)) for row in cells], None, known)
     needed = [known.names[column] for column in known.inputs]
-    positions = Heading(names).locate(needed)
-    if absent := [
-        name for name, position in zip(needed, positions, strict=True) if position is None
-    ]:
+    found = Heading(names).locate(needed)
+    if absent := [name for name, at in zip(needed, found, strict=True) if at is None]:
         raise InvalidError(
             "missing_column",
             f"There is no tensor for {quote_some(absent)}, only for {quote_some(names)}. Send one "
@@ -81,18 +79,12 @@ def _by_name(tensors: Mapping[str, Tensor], known: Known) -> Table:
     return _ColumnsTable(columns, names)
 
 
-class _ColumnsTable:
+class _ColumnsTable(LinelessTable):
     """A table with one array for each column. NaN, a blank and null are missing values."""
-
-    numerals = Numerals()
-    text_columns: frozenset[int] = frozenset()
 
     def __init__(self, columns: Sequence[Tensor], names: tuple[str, ...] | None) -> None:
         self._columns, self.names, self.width = columns, names, len(columns)
         self.reading = Reading(format="npy", header=names is not None)
-
-    def line(self, row: int) -> None:
-        return None
 
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
         size = max(_LEAST_CHUNK_ROWS, _CHUNK_CELLS // self.width)
@@ -121,19 +113,12 @@ class _ColumnsTable:
         return next(ArrayTable(lambda: column[:, None], self.numerals).chunks([], [0])).strings[0]
 
 
-class _SparseMatrixTable:
+class _SparseMatrixTable(LinelessTable):
     """A matrix for a model of LIBSVM data, which is scored by its non-zero entries."""
-
-    names = None
-    numerals = Numerals()
-    text_columns: frozenset[int] = frozenset()
 
     def __init__(self, matrix: Tensor, known: Known) -> None:
         self._matrix = matrix
         self.reading, self.width = known.reading, len(known.names)
-
-    def line(self, row: int) -> None:
-        return None
 
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
         size = max(1, _CHUNK_CELLS // self.width)

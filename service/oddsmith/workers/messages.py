@@ -5,9 +5,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
-
-from oddsmith.errors import OddsmithError
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 if TYPE_CHECKING:  # A worker loads NumPy only once it watches its parent.
     from oddsmith.store.catalog import Catalog
@@ -38,7 +36,7 @@ class Context:
 class Task(Protocol[Result]):
     """Any value that pickles and can handle itself in a worker.
 
-    The worker answers `Started`, any `Progress`, and then `Done` or `Failed`.
+    The worker answers `Started`, any `Progress`, and then the result or an `OddsmithError`.
     """
 
     def handle(self, context: Context) -> Result: ...
@@ -50,13 +48,3 @@ class Started:
 
     overhead: int
     """The bytes that the worker held before its first task."""
-
-
-@dataclass(frozen=True)
-class Done(Generic[Result]):
-    result: Result
-
-
-@dataclass(frozen=True)
-class Failed:
-    error: OddsmithError

@@ -2,16 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
+from typing import cast
 
-from oddsmith.errors import InvalidError, TooLargeError, WorkerError
+from oddsmith.errors import InvalidError, OddsmithError, TooLargeError, WorkerError
 from oddsmith.limits import MAX_ATTEMPTS, WORKING_BYTES
 from oddsmith.schemas.bodies import Progress
 from oddsmith.store.interface import Store
-from oddsmith.workers.messages import Done, Failed, Result, Started, Task
+from oddsmith.workers.messages import Result, Started, Task
 from oddsmith.workers.process import Worker
 from oddsmith.workers.scratch_files import new_path, remove
 
@@ -43,18 +44,13 @@ class StoppedError(Exception):
     """Nobody wants the work any more."""
 
 
-@dataclass(frozen=True)
-class _Died:
-    status: int
-    started: bool
-
-
 class Pool:
     """Workers that all lanes share. It starts small, and keeps a spare one warm as load grows."""
 
     def __init__(self, store: Store, scratch: Path, budget: Budget, preload: str) -> None:
         """Start the first workers. Each imports the module `preload` before it takes a task."""
         self._store, self._scratch, self._budget, self._preload = store, scratch, budget, preload
+        self._allowance = WORKING_BYTES + budget.memory_bytes
         self._slots = {lane: asyncio.Semaphore(tasks) for lane, tasks in _TASKS_AT_ONCE.items()}
         self._workers: set[Worker] = set()
         self._idle: list[Worker] = []
@@ -90,61 +86,43 @@ class Pool:
         async with self._slots[lane]:
             # A worker that died while idle costs the task nothing, and all of them may have.
             for _ in range(_MOST_WORKERS + MAX_ATTEMPTS):
-                match await self._attempt(task, output, hear):
-                    case Done() as done:
-                        result: Result = done.result
-                        return result
-                    case Failed(error):
-                        raise error
-                    case _Died(status, started=True):
-                        if (deaths := deaths + 1) == MAX_ATTEMPTS:
-                            raise _died(status)
+                self._replenish()
+                worker, started = self._idle.pop(), None
+                try:
+                    self._replenish()
+                    await worker.send(task, output)
+                    started = await worker.receive()
+                    outcome = await self._outcome(worker, started, hear)
+                except (EOFError, ConnectionError):
+                    status = await self._replace(worker)
+                    if worker.overran:
+                        raise _out_of_memory(self._budget) from None
+                    if started and (deaths := deaths + 1) == MAX_ATTEMPTS:
+                        raise _died(status) from None
+                    continue
+                except BaseException:
+                    await self._replace(worker)
+                    raise
+                left_over = worker.resident - started.overhead
+                if worker.overran or left_over > _MOST_LEFT_OVER * self._allowance:
+                    await self._replace(worker)
+                else:
+                    self._idle.append(worker)
+                if isinstance(outcome, OddsmithError):
+                    raise outcome
+                return cast(Result, outcome)
         raise WorkerError("worker_died", "No worker process starts. The service's log says why.")
-
-    async def _attempt(
-        self, task: Task[Result], output: Path, hear: Callable[[Progress], None]
-    ) -> Done[Result] | Failed | _Died:
-        self._replenish()
-        worker = self._idle.pop()
-        started: Started | None = None
-        try:
-            self._replenish()
-            await worker.send(task, output)
-            started = await worker.receive()
-            assert started is not None
-            outcome: Done[Result] | Failed = await self._outcome(worker, started, hear)
-        except (EOFError, ConnectionError):
-            status = await self._replace(worker)
-            if worker.overran:
-                return Failed(_out_of_memory(self._budget))
-            return _Died(status, started is not None)
-        except TimeoutError:
-            await self._replace(worker)
-            return Failed(_out_of_time(self._budget))
-        except BaseException:
-            await self._replace(worker)
-            raise
-        left_over = worker.resident - started.overhead
-        if worker.overran or left_over > _MOST_LEFT_OVER * (
-            WORKING_BYTES + self._budget.memory_bytes
-        ):
-            await self._replace(worker)
-        else:
-            self._idle.append(worker)
-        return outcome
 
     async def _outcome(
         self, worker: Worker, started: Started, hear: Callable[[Progress], None]
-    ) -> Done[Result] | Failed:
-        worker.watch(started.overhead + WORKING_BYTES + self._budget.memory_bytes)
-        try:
+    ) -> object:
+        """Wait within the budget for a started task's result or error."""
+        with worker.limited_to(started.overhead + self._allowance), suppress(TimeoutError):
             async with asyncio.timeout(self._budget.seconds):
                 while isinstance(message := await worker.receive(), Progress):
                     hear(message)
-        finally:
-            worker.unwatch()
-        outcome: Done[Result] | Failed = message
-        return outcome
+                return message
+        raise _out_of_time(self._budget)
 
     async def _replace(self, worker: Worker) -> int:
         self._workers.remove(worker)

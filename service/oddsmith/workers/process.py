@@ -6,14 +6,16 @@ import pickle
 import socket
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 from oddsmith.store.interface import Store
-from oddsmith.workers.memory import resident
 from oddsmith.workers.messages import LENGTH, Task, frame
+from oddsmith.workers.resources import resident
 
 _COMMAND = sys.executable, "-P", "-m", "oddsmith.workers.worker"
 _WATCH_SECONDS = 0.02
@@ -25,7 +27,6 @@ class Worker:
     def __init__(self, store: Store, memory_bytes: int, preload: str) -> None:
         self.overran = False
         """Whether it was killed for its memory."""
-        self._watch: asyncio.TimerHandle | None = None
         self._socket, theirs = socket.socketpair()
         self._socket.sendall(frame((store, memory_bytes)))
         self._socket.setblocking(False)
@@ -49,21 +50,22 @@ class Worker:
     async def receive(self) -> Any:
         return pickle.loads(await self._read(*LENGTH.unpack(await self._read(LENGTH.size))))
 
-    def watch(self, most_bytes: int) -> None:
-        """Kill the process if it holds more memory than this, until `unwatch`."""
+    @contextmanager
+    def limited_to(self, most_bytes: int) -> Iterator[None]:
+        """Kill the process if it holds more memory than this while the block runs."""
 
-        def look() -> None:
-            if self.resident > most_bytes:
-                self.overran = True
-                self._process.kill()
-            else:
-                self.watch(most_bytes)
+        async def watch() -> None:
+            await asyncio.sleep(_WATCH_SECONDS)
+            while self.resident <= most_bytes:
+                await asyncio.sleep(_WATCH_SECONDS)
+            self.overran = True
+            self._process.kill()
 
-        self._watch = asyncio.get_running_loop().call_later(_WATCH_SECONDS, look)
-
-    def unwatch(self) -> None:
-        if self._watch:
-            self._watch.cancel()
+        watching = asyncio.create_task(watch())
+        try:
+            yield
+        finally:
+            watching.cancel()
 
     async def kill(self) -> int:
         """End the process, and give its exit status."""

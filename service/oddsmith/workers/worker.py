@@ -25,9 +25,8 @@ import psutil
 from oddsmith.errors import OddsmithError, TooLargeError, WorkerError, store_fault
 from oddsmith.logs import configure_logs
 from oddsmith.schemas.bodies import Progress
-from oddsmith.workers.cores import usable_cores
-from oddsmith.workers.memory import resident
-from oddsmith.workers.messages import LENGTH, Context, Done, Failed, Started, Task, frame
+from oddsmith.workers.messages import LENGTH, Context, Started, Task, frame
+from oddsmith.workers.resources import resident, usable_cores
 
 _PR_SET_PDEATHSIG = 1
 _REPORT_SECONDS = 0.2
@@ -99,19 +98,20 @@ def _receive(inbox: BufferedReader) -> Any:
     return pickle.loads(inbox.read(*LENGTH.unpack(header)))
 
 
-def _outcome(task: Task[object], context: Context) -> Done[object] | Failed:
+def _outcome(task: Task[object], context: Context) -> object:
+    """Do a task, and give its result or its error."""
     try:
-        return Done(task.handle(context))
+        return task.handle(context)
     except OddsmithError as error:
-        return Failed(error.with_traceback(None))
+        return error.with_traceback(None)
     except MemoryError:
         detail = "The work needs more memory than there is. Send fewer rows or columns."
-        return Failed(TooLargeError("out_of_memory", detail))
+        return TooLargeError("out_of_memory", detail)
     except Exception as error:
         if fault := store_fault(error):
-            return Failed(fault)
+            return fault
         logging.getLogger("oddsmith").exception("A task failed")
-        return Failed(WorkerError("internal_error", "The work failed. The service's log says why."))
+        return WorkerError("internal_error", "The work failed. The service's log says why.")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import hashlib
 import hmac
 from collections.abc import Mapping
-from enum import Enum, auto
 from typing import Any
 
 from oddsmith.api.middleware.origins import Origins
@@ -34,48 +33,42 @@ FOR_PREDICT_KEYS = {
 }
 
 
-class Role(Enum):
-    ANYONE = auto()
-    PREDICTOR = auto()
-    OWNER = auto()
-
-
 class KeyGuard:
     def __init__(self, settings: Settings) -> None:
-        roles = {Role.PREDICTOR: settings.predict_keys, Role.OWNER: settings.api_keys}
+        kinds = (False, settings.predict_keys), (True, settings.api_keys)
         self._keys = [
-            (_digest(key.get_secret_value().encode()), role)
-            for role, keys in roles.items()
+            (_digest(key.get_secret_value().encode()), is_owner)
+            for is_owner, keys in kinds
             for key in keys
         ]
         self._origins = Origins(settings.host, settings.allowed_hosts)
 
-    def admit(self, method: str, route: str, headers: Mapping[bytes, bytes]) -> Role:
-        """Give the caller's role, or refuse. `route` is a template, such as `/models/{id}`."""
+    def admit(self, method: str, route: str, headers: Mapping[bytes, bytes]) -> bool:
+        """Refuse a caller, or say whether they may do everything. `route` is a path's template."""
         operation = ("GET" if method == "HEAD" else method, route)
         if not self._keys:
             if operation not in PROBES:
                 self._origins.check(method, headers)
-            return Role.OWNER
+            return True
         if operation in OPEN:
-            return Role.ANYONE
-        role = self._role(headers.get(b"authorization", b""))
-        if role is Role.PREDICTOR and operation not in FOR_PREDICT_KEYS:
+            return False
+        is_owner = self._is_owner(headers.get(b"authorization", b""))
+        if not is_owner and operation not in FOR_PREDICT_KEYS:
             detail = "This key may only predict. Use one of the service's ODDSMITH_API_KEYS."
             raise ForbiddenError("predict_key", detail)
-        return role
+        return is_owner
 
-    def _role(self, authorization: bytes) -> Role:
+    def _is_owner(self, authorization: bytes) -> bool:
         scheme, _, key = authorization.strip().partition(b" ")
         if scheme.lower() != b"bearer":
             detail = "This route needs a key. Send the header `Authorization: Bearer KEY`."
             raise UnauthorizedError("missing_key", detail)
         sent = _digest(key.strip())
-        roles = [role for known, role in self._keys if hmac.compare_digest(known, sent)]
-        if not roles:
+        found = [is_owner for known, is_owner in self._keys if hmac.compare_digest(known, sent)]
+        if not found:
             detail = "The service does not know this key. Ask its operator for one."
             raise UnauthorizedError("wrong_key", detail)
-        return roles[-1]
+        return any(found)
 
 
 def with_access(document: dict[str, Any]) -> dict[str, Any]:

@@ -4,18 +4,10 @@ from fastapi import Request
 from fastapi.routing import APIRoute
 from starlette.types import Receive, Scope, Send
 
-from oddsmith.api.problems import expected_answer, failure_answer
-
 
 class DirectRoute(APIRoute):
     """A route whose endpoint the gate calls with the request alone: no parameters or `Depends`."""
 
     async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
-        try:
-            response = await self.endpoint(request)
-        except Exception as error:
-            if (response := expected_answer(request, error)) is None:
-                await failure_answer(request)(scope, receive, send)
-                raise
+        response = await self.endpoint(Request(scope, receive))
         await response(scope, receive, send)

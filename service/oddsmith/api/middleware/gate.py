@@ -1,17 +1,18 @@
-"""The one ASGI layer around the routes: it names, admits, counts and logs each request."""
+"""The one ASGI layer around the routes: it admits, counts and logs, and answers for errors."""
 
 import logging
 import random
 import re
 import time
-from collections.abc import Sequence
 
-from starlette.routing import BaseRoute, Match
+from fastapi import APIRouter, Request
+from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
+from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from oddsmith.api.middleware.access import KeyGuard, Role
+from oddsmith.api.middleware.access import KeyGuard
 from oddsmith.api.middleware.direct_route import DirectRoute
-from oddsmith.api.problems import ForbiddenError, UnauthorizedError, refusal
+from oddsmith.api.problems import expected_answer, failure_answer
 from oddsmith.api.prometheus import OTHER
 from oddsmith.api.service import RequestState
 from oddsmith.logs import log_request
@@ -23,12 +24,12 @@ _NO_REPLY = 499  # As nginx records a request that ended before its reply began.
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute], settings: Settings) -> None:
-        self._app = app
-        self._routes = routes
+    def __init__(self, router: APIRouter, settings: Settings) -> None:
+        self._app = AsyncExitStackMiddleware(router)  # FastAPI's routes need this layer alone.
+        self._routes = router.routes
         self._direct = {
             (method, route.path): route
-            for route in routes
+            for route in router.routes
             if isinstance(route, DirectRoute) and not route.param_convertors
             for method in route.methods or ()
         }
@@ -53,10 +54,16 @@ class Gate:
             await send(message)
 
         try:
-            await (self._refusal(scope, route, state) or app)(scope, receive, reply)
-        except Exception:  # The client has had its 500 by now.
-            extra = {"request_id": request_id.decode()}
-            logging.getLogger("oddsmith").exception("A request failed", extra=extra)
+            state.may_only_predict = not self._guard.admit(scope["method"], route, state.headers)
+            await app(scope, receive, reply)
+        except Exception as error:
+            request, has_replied = Request(scope), status != _NO_REPLY
+            response = None if has_replied else expected_answer(request, error)
+            if response is None:
+                extra = {"request_id": request_id.decode()}
+                logging.getLogger("oddsmith").exception("A request failed", extra=extra)
+            if not has_replied:
+                await (response or failure_answer(request))(scope, receive, reply)
         finally:
             seconds = time.perf_counter() - began
             state.service.metrics.answered(scope["method"], route, status, seconds)
@@ -79,15 +86,6 @@ class Gate:
             if match is Match.PARTIAL and chosen is None:
                 chosen = route
         return getattr(chosen, "path", OTHER), self._app
-
-    def _refusal(self, scope: Scope, route: str, state: RequestState) -> ASGIApp | None:
-        """Give the refusal for a caller who may not do this, without reading the body."""
-        try:
-            role = self._guard.admit(scope["method"], route, state.headers)
-        except (UnauthorizedError, ForbiddenError) as error:
-            return refusal(scope["path"], error)
-        state.may_only_predict = role is not Role.OWNER
-        return None
 
 
 def _request_id(sent: bytes) -> bytes:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
 from numpy.typing import NDArray
 
@@ -29,10 +29,6 @@ class Data(ABC, Generic[DataOptions]):
     def rows_in_memory(self) -> int | None:
         """At most how many rows there are, or None if they are still in a file."""
         return None
-
-    def read(self) -> Self:
-        """Stand in for a `SavedBody`, with nothing left to read."""
-        return self
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Generic, TypeAlias
+from typing import Generic
 
 from pydantic import ValidationError
 
@@ -47,6 +47,3 @@ class SavedBody(Generic[DataOptions]):
         with suppress(ValidationError):  # Some tools say `charset=binary`.
             charset = ReadOptions(encoding=self._charset).encoding
         return FileData(options, file, charset)
-
-
-Submitted: TypeAlias = Data[DataOptions] | SavedBody[DataOptions]
