@@ -3,9 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 REQUIREMENTS := pyproject.toml constraints.txt .venv/created
-# A file's tests stay together, as they share its servers. The many processes that tests start would
-# each compile the package again where Python is told not to write bytecode.
-PYTEST := $(BIN)/python -m compileall -q service && $(BIN)/python -m pytest -n auto --dist loadfile
+# A file's tests stay together, as they share its servers. Bytecode is cached even where the
+# environment says otherwise, or each process that a test starts would compile the package again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n auto --dist loadfile
 
 .PHONY: run test test-all test-clients lint bench
 

@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib import import_module
 from pathlib import Path
@@ -25,6 +26,17 @@ def pytest_configure(config):
                 raise pytest.UsageError(f"install the `s3` and `dask` extras: {error}") from None
         if not find_weed():
             raise pytest.UsageError("put SeaweedFS's `weed` on PATH, or in ODDSMITH_TEST_WEED")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector from walking the reference libraries' objects again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(optionalhook=True)

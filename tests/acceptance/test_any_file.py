@@ -1,4 +1,4 @@
-"""Seeded properties of every format. ODDSMITH_TEST_SEEDS asks for a longer run."""
+"""Seeded properties of every format. ODDSMITH_TEST_SEEDS lengthens `make test-all`."""
 
 import os
 import random
@@ -9,7 +9,10 @@ import pytest
 from tests.acceptance.dialects import as_json, as_text, draw_table, writers
 from tests.acceptance.endpoints import post, predict, train, weights
 
-SEEDS = range(int(os.environ.get("ODDSMITH_TEST_SEEDS", "6")))
+SEEDS = [
+    pytest.param(seed, marks=pytest.mark.slow if seed > 1 else ())
+    for seed in range(int(os.environ.get("ODDSMITH_TEST_SEEDS", "6")))
+]
 DEBRIS = [
     *(bytes([byte]) for byte in b'",;\t| \n\r#:.-e\0\xff{['),
     *(b"", b"1e999", b"1e308", b"nan", b"9" * 30, b"\xff\xff\xff\x7f", b"\xc2\xa0", b"\n#"),

@@ -64,12 +64,14 @@ def test_the_readme(run):
 
 
 @needs_curl
+@pytest.mark.slow
 def test_the_api_page(run):
     *_, imported = run((ROOT / "docs" / "api.md").read_text())
     assert imported["status"] == "ready"
 
 
 @needs_curl
+@pytest.mark.slow
 def test_the_tutorial(run, tmp_path):
     text = (ROOT / "docs" / "tutorial.md").read_text()
     tuned, plain, priced, explained = run(text)

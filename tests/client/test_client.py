@@ -112,6 +112,7 @@ def test_a_model_prints_as_a_summary_in_which_users_text_is_text(api):
     assert not re.search("<[bi]>|\x1b", model._repr_html_())
 
 
+@pytest.mark.slow
 def test_the_python_page(server, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)

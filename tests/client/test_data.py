@@ -169,6 +169,7 @@ def test_a_predict_key_scores_sparse_matrices(guarded, monkeypatch):
     assert caught.value.status == 403
 
 
+@pytest.mark.slow
 def test_more_rows_than_a_json_reply_holds_come_back_whole(api):
     model = api.train(X[:, :1], np.array(["=a", "b"])[Y])
     many = np.linspace(-1, 1, MAX_JSON_REPLY_ROWS + 5)[:, None]

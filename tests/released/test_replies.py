@@ -16,6 +16,7 @@ def service():
         yield started
 
 
+@pytest.mark.slow
 def test_replies_are_those_of_the_release(service):
     replies = {case.name: case.promise(service) for case in CASES}
     recorded = load(REPLIES)
@@ -24,6 +25,7 @@ def test_replies_are_those_of_the_release(service):
     assert not differences, "\n".join(differences[:50])
 
 
+@pytest.mark.slow
 def test_routes_commands_settings_and_python_names_remain(service):
     differences = list(PROMISE.differences(load(SURFACE), surface(service)))
     assert not differences, "\n".join(differences)

@@ -23,12 +23,14 @@ def test_the_saved_jobs_are_unfinished():
     assert unfinished.isdisjoint(file.stem for file in (STORE / "models").iterdir())
 
 
+@pytest.mark.slow
 def test_models_aliases_and_resumed_jobs_are_as_in_the_release(service):
     replies = saved_store.replies(service, IDS)
     differences = list(PROMISE.differences(load(STORE_REPLIES), replies))
     assert not differences, "\n".join(differences[:50])
 
 
+@pytest.mark.slow
 def test_a_key_stands_for_the_same_request_and_no_other(service):
     for name in saved_store.JOBS:
         same = saved_store.submit(service, name)

@@ -100,6 +100,7 @@ def test_failures_are_still_problems(client):
         ("1e99 1 / -1e99 2 / 3 3", {"task": "regression"}),
     ],
 )
+@pytest.mark.slow
 def test_degenerate_data_gets_a_report_as_does_one_row_of_it(client, text, options):
     model = train(client, rows(text), **options)
     assert "training rows" in page(client.get(f"/models/{model['id']}/report")).text
@@ -149,6 +150,7 @@ def test_an_imported_copy_keeps_its_figures(client):
     assert first.attributes == second.attributes
 
 
+@pytest.mark.slow
 def test_matplotlib_loads_only_to_draw_and_needs_no_home(tmp_path):
     code = f"""
 import pathlib, sys, types

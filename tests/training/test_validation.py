@@ -55,6 +55,7 @@ def test_the_tuning_curve_is_the_cross_validated_loss_and_its_lowest_point_is_se
 
 
 @pytest.mark.parametrize("penalty", ["l1", "l2"])
+@pytest.mark.slow
 def test_pure_noise_gets_an_auc_near_a_half_however_it_is_tuned(penalty):
     areas = []
     for seed in range(3):

@@ -20,6 +20,7 @@ from tests.server import serve, wait_until
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory map")
+@pytest.mark.slow
 def test_the_serving_process_loads_no_scipy_pyarrow_or_matplotlib(tmp_path):
     def packages(process):
         paths = " ".join(region.path for region in process.memory_maps())

@@ -40,13 +40,17 @@ def keyed(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def owner(keyed):
-    with httpx.Client(base_url=keyed.url, headers=bearer("second-secret"), trust_env=False) as one:
+    with httpx.Client(
+        base_url=keyed.url, headers=bearer("second-secret"), timeout=120, trust_env=False
+    ) as one:
         yield one
 
 
 @pytest.fixture(scope="module")
 def predictor(keyed):
-    with httpx.Client(base_url=keyed.url, headers=bearer("third-secret"), trust_env=False) as one:
+    with httpx.Client(
+        base_url=keyed.url, headers=bearer("third-secret"), timeout=120, trust_env=False
+    ) as one:
         yield one
 
 
@@ -175,6 +179,7 @@ def test_without_keys_a_foreign_name_reaches_only_the_probes(client, host):
     ok(client.get("/ready", headers={"Host": host}))
 
 
+@pytest.mark.slow
 def test_the_compose_service_and_a_listed_proxy_are_accepted(tmp_path):
     compose = (Path(__file__).parents[3] / "docker-compose.yml").read_text()
     name = re.search(r"services:\n  (\w+):", compose)[1]

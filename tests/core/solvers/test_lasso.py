@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.linear_model import ElasticNet, LogisticRegression
@@ -39,7 +41,8 @@ def violation(kind, result, x, y, l1, l2, unit):
 )
 def test_the_optimality_conditions_hold_with_exact_zeros(kind, method, l2, standardize, is_sparse):
     x, y = random_problem(kind, columns=8)
-    x = x if standardize else x / 4
+    if not standardize:  # Columns this narrow allow a longer step.
+        x, method = x / 4, replace(method, learning_rate=method.learning_rate and 0.8)
     l1 = (0.06 if standardize else 0.02) * (3 if kind == "regression" else 1)
     data = dataset(x, y, size=300, is_sparse=is_sparse)
     result = fit(data, problem(kind, x, l1, l2, standardize), method)
