@@ -1,4 +1,4 @@
-"""A model's metrics on labelled rows."""
+"""Measuring a model on labelled rows."""
 
 import functools
 from collections.abc import Callable, Iterator

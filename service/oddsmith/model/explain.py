@@ -28,7 +28,7 @@ class Explained:
     rests: list[float]
 
     def rows(self) -> Iterator[tuple[float, Iterator[tuple[str, Any, float]], float]]:
-        """The base, each `(column, value, contribution)`, and the rest."""
+        """Give each row's base, its `(column, value, contribution)` triples, and the rest."""
         parts = map(zip, self.columns, self.values, self.contributions)
         return zip(self.bases, parts, self.rests, strict=True)
 
@@ -46,7 +46,7 @@ class Explainer:
 
     @np.errstate(over="ignore", invalid="ignore")
     def explain(self, scored: Scored) -> Explained:
-        """Explain the only score, or that of the predicted class."""
+        """Split each row's score (of several, the predicted class's) into contributions."""
         encoder, outputs = self._model.encoder, scored.margin.argmax(axis=0)
         top, parts, values = leading_contributions(
             encoder, scored.rows, self._model.coefficients, self._means, outputs, self.size

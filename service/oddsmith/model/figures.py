@@ -70,7 +70,7 @@ def _within(column: Floats, rule: int | tuple[float, float]) -> bool:
 
 
 def commonest(weights: Floats) -> Ints:
-    """The classes that get a curve, from each one's weight: of two, the positive one."""
+    """Choose the classes that get a curve: the heaviest or, of two, the positive one."""
     if len(weights) == 2:
         return np.array([1])
     return np.sort(np.argsort(-weights, kind="stable")[:DRAWN_CLASSES])
@@ -83,7 +83,7 @@ def score_table(classes: Ints, counts: Floats) -> Floats:
 
 
 def outcomes(tally: ClassTally | RegressionTally) -> Figures:
-    """How the model did on the tallied rows."""
+    """Summarise a tally as a table of score bands, or of a regression's residuals."""
     if isinstance(tally, RegressionTally):
         return Figures(residuals=tally.residuals.coarsened(MOST_ROWS))
     classes = commonest(tally.confusion.sum(axis=1))
@@ -96,7 +96,7 @@ def outcomes(tally: ClassTally | RegressionTally) -> Figures:
 
 
 def is_drawable(encoder: Encoder, classes: int) -> bool:
-    """Whether the rows and the model fit on a plane."""
+    """Whether the inputs and classes are few enough to plot the model with its rows."""
     numbers, layout = encoder.numbers, encoder.layout
     return (
         not (layout.category_columns or layout.sparse)

@@ -58,7 +58,7 @@ class FittedModel:
         return self.feature_means
 
     def match(self, table: Table) -> Match:
-        """Where unlabelled rows hold the inputs. For bare lists of them, that never changes."""
+        """Find the model's inputs among a table's columns. The match of bare lists is cached."""
         if table.names or table.reading.sparse or table.width != len(self.known.inputs):
             return match(self.encoder.layout, table, labelled=False)
         if not self._bare_match:
@@ -67,7 +67,7 @@ class FittedModel:
 
     @cached_property
     def nbytes(self) -> int:
-        """Roughly the memory that it takes."""
+        """Roughly the memory that the model takes."""
         encoder = self.encoder
         names = len(encoder.layout.header or ()) + sum(len(at) for _, at in encoder.categories)
         arrays = (
@@ -77,7 +77,7 @@ class FittedModel:
         return 20_000 + arrays + _BYTES_PER_NAME * names
 
     def info(self) -> ModelInfo:
-        """Describe it as `GET /models/{id}` does."""
+        """Describe the model as `GET /models/{id}` does."""
         encoder, layout = self.encoder, self.encoder.layout
         left_out = [
             LeftOut(name=layout.names[at], reason=why) for at, why in layout.left_out.items()
@@ -96,7 +96,7 @@ class FittedModel:
         return replace(self, record=record)
 
     def threshold(self, wanted: float | None) -> float | None:
-        """The threshold to apply: None unless there are two classes."""
+        """Choose the wanted threshold, or else the model's: None unless there are two classes."""
         if wanted is None or self.record.threshold is not None:
             return self.record.threshold if wanted is None else wanted
         if self.classes:

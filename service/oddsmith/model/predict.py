@@ -84,7 +84,7 @@ def predict(model: FittedModel, table: Table, options: PredictOptions) -> Predic
 def write_csv(
     model: FittedModel, table: Table, options: PredictOptions, file: BinaryIO
 ) -> list[Notice]:
-    """Write UTF-8 in flat memory, and return the warnings."""
+    """Write the predictions as UTF-8 CSV, a chunk at a time, and return the warnings."""
     threshold = model.threshold(options.threshold)
     found = model.match(table)
     if table.reading.sparse and options.keep not in (None, ["label"], ["1"]):
@@ -154,5 +154,5 @@ def _as_columns(explained: Explained) -> list[Sequence[Any]]:
 
 
 def _inert(cell: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell

@@ -1,4 +1,4 @@
-"""A table's rows through a model, chunk by chunk. Every request is scored here."""
+"""Scoring a table's rows with a model, chunk by chunk. Every request is scored here."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -75,7 +75,7 @@ class Plot:
 
 
 def drawn(paint: Callable[[Axes], None], x_label: str, y_label: str, tall: bool = False) -> Markup:
-    """An `svg` element, whose text is text."""
+    """Draw a plot as an `svg` element, with its labels as text rather than outlines."""
     settings = _STYLE | {"svg.hashsalt": paint.__qualname__}
     with style.context(["default", settings]), warnings.catch_warnings():
         # Matplotlib's font only measures; the browser's fonts draw. Flat ranges it widens itself.

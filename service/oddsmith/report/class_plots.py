@@ -1,4 +1,4 @@
-"""How well a classifier ranks, how true its probabilities are, and what a threshold does."""
+"""Plots of a classifier's ranking, its calibration, and what each threshold does."""
 
 from collections.abc import Iterator
 
@@ -37,7 +37,7 @@ def class_plots(evidence: Evidence) -> Iterator[Plot]:
 
 
 def _called(bands: Floats) -> tuple[Floats, Floats]:
-    """The true and the false positives, as the threshold falls past each band."""
+    """Count the true and the false positives, as the threshold falls past each band."""
     hits, alarms = np.cumsum(bands[2:, ::-1], axis=1)
     return np.append(0, hits), np.append(0, alarms)
 

@@ -20,7 +20,7 @@ _MARKS = "A mark is a cell of a grid, and a larger one holds more rows."
 
 
 def data_plot(evidence: Evidence) -> Plot | None:
-    """The rows with the decision boundary, the probabilities or the fitted line."""
+    """Plot the rows with the decision boundary, the probabilities or the fitted line."""
     cells, model = evidence.figures.inputs, evidence.model
     if cells is None:
         return None
@@ -92,7 +92,7 @@ def _margin(model: FittedModel, inputs: Floats) -> Floats:
 
 
 def _marks(axes: Axes, cells: Floats) -> None:
-    """In a few sizes, so that the SVG defines each shape once."""
+    """Draw a marker for each cell, in a few sizes so that the SVG defines each shape once."""
     x, y, classes, weight = cells.T
     ratio = weight / weight.min()
     grades = np.round(4 * np.sqrt((ratio - 1) / max(ratio.max() - 1, 8)))
@@ -112,7 +112,7 @@ def _marks(axes: Axes, cells: Floats) -> None:
 
 
 def _leads(evidence: Evidence, inputs: Floats) -> Floats:
-    """(classes, rows): positive where the class is the model's answer."""
+    """Compute each class's lead in score: (classes, rows), positive where it is predicted."""
     margin = _margin(evidence.model, inputs)
     if evidence.threshold is None:
         second, first = np.sort(margin, axis=0)[-2:]

@@ -34,7 +34,7 @@ class Panel:
 
 @dataclass(frozen=True)
 class Scale:
-    """From an effect to its place on a bar, and to its text."""
+    """Maps an effect to its position on a bar, and to its text."""
 
     low: float
     high: float
@@ -50,7 +50,7 @@ class Scale:
         return cls(max(min(sizes + ends), -reach), min(max(sizes + ends), reach), as_odds)
 
     def place(self, size: float) -> float:
-        """In percent of the bar's width."""
+        """Give an effect's position, in percent of the bar's width."""
         share = (size - self.low) / ((self.high - self.low) or 1)
         return round(100 * min(max(share, 0), 1), 1)
 
@@ -90,7 +90,7 @@ def panels(model: FittedModel) -> list[Panel]:
 
 
 def _by_range(model: FittedModel) -> Floats:
-    """A table of effects for a file without one: a number's step is its training range."""
+    """Make the table of effects for a file without one: a number's step is its training range."""
     steps = np.nan_to_num(model.encoder.gather(lambda term: term.spans()), nan=1)
     rows = []
     for output, weights in enumerate(model.coefficients[:DRAWN_CLASSES]):

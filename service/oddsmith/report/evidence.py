@@ -36,7 +36,7 @@ class Evidence:
 
     @property
     def rows(self) -> str:
-        """Such as `1,409 held-out rows`."""
+        """The measured rows in words, such as `1,409 held-out rows`."""
         return _rows(self.metrics.rows, self.kind)
 
     @property
@@ -45,7 +45,7 @@ class Evidence:
 
     @property
     def outcome(self) -> Floats | None:
-        """Of two classes, the confusion matrix at the threshold in use."""
+        """The confusion matrix at the threshold in use, or None unless there are two classes."""
         matrix = self.metrics.confusion_matrix
         square = matrix and [len(row) for row in matrix] == [2, 2]
         return np.array(matrix, float) if square else None
@@ -93,7 +93,7 @@ def _bands(figures: Figures) -> dict[int, Floats]:
 
 
 def _training_metrics(model: FittedModel) -> Metrics:
-    """As far as the file holds them."""
+    """Rebuild the metrics of the training rows, as far as the model's file allows."""
     training, figures = model.record.training, model.figures
     assert training
     known = Metrics(rows=training.rows, total_weight=training.rows, error_rate=training.error_rate)

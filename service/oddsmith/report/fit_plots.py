@@ -1,4 +1,4 @@
-"""How the fit went, and how the penalty was chosen."""
+"""Plots of the fit's convergence, and of the search for a penalty."""
 
 from collections.abc import Iterator
 
@@ -62,7 +62,7 @@ def fit_plots(evidence: Evidence) -> Iterator[Plot]:
 
 
 def _columns(*lists: list[float] | list[int]) -> Floats:
-    """An imported file's lists may be of any length."""
+    """Stack lists as one table, cut to the shortest: an imported file's may be of any length."""
     size = min(_MOST_POINTS, *map(len, lists))
     table: Floats = np.array([each[:size] for each in lists], float).clip(-FARTHEST, FARTHEST)
     return table

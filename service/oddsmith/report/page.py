@@ -1,4 +1,4 @@
-"""Putting the page together."""
+"""Rendering the report's HTML from its template."""
 
 import re
 
@@ -19,7 +19,7 @@ _LONGEST_MESSAGE = 1000
 
 
 def _with_code(message: str) -> Markup:
-    """Our messages put options between backticks."""
+    """Escape a message, and set the options that it puts between backticks as code."""
     text = escape(words.name(message, _LONGEST_MESSAGE))
     return Markup(re.sub(r"`([\w=./-]{1,40})`", r"<code>\1</code>", str(text)))
 

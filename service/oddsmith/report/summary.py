@@ -66,7 +66,7 @@ def verdict(evidence: Evidence) -> str:
 
 
 def remarks(evidence: Evidence, panels: list[Panel]) -> list[tuple[str, bool]]:
-    """Sentences, and whether each is ours alone, so that its backticks mark options."""
+    """Write the summary's sentences, each with whether it is free of the user's own text."""
     found = [(_TRUST[evidence.kind], True)]
     metrics, record = evidence.metrics, evidence.model.record
     if evidence.threshold is not None:

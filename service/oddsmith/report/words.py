@@ -6,7 +6,7 @@ _LONGEST_NAME = 48
 
 
 def name(text: object, most: int = _LONGEST_NAME) -> str:
-    """A user's name on one line. It is cut in the middle, as a level or a suffix ends it."""
+    """Fit a column's or class's name on a line, cut in the middle since its end may be a level."""
     whole = str(text)
     if len(whole) > most:
         whole = f"{whole[: most - most // 3 - 1]}…{whole[-(most // 3) :]}"
@@ -14,7 +14,7 @@ def name(text: object, most: int = _LONGEST_NAME) -> str:
 
 
 def number(value: float, digits: int = 3, padded: bool = False) -> str:
-    """`padded` keeps trailing zeros, for a column of figures."""
+    """Write a number to `digits` significant digits. `padded` keeps trailing zeros."""
     if not math.isfinite(value):
         return "∞" if value > 0 else "\N{MINUS SIGN}∞"
     whole = 10 ** (digits - 1) <= abs(value) < 1e12
@@ -27,7 +27,7 @@ def signed(value: float, padded: bool = False) -> str:
 
 
 def percent(share: float) -> str:
-    """Only all is 100%, and only none is 0%."""
+    """Write a share as a percentage, never rounding it to 0% or 100%."""
     if share in (0, 1):
         return f"{share:.0%}"
     if 0 < share < 0.001:

@@ -9,7 +9,7 @@ from oddsmith.schemas.replies import Cost
 
 
 def cheapest_threshold(options: TrainOptions, class_factors: Floats | None) -> float:
-    """Class weights multiply the odds by their ratio, so they move the threshold alike."""
+    """Compute the threshold of least expected cost, allowing for how class weights shift odds."""
     if options.false_positive_cost is None or options.false_negative_cost is None:
         return 0.5
     odds = options.false_positive_cost / options.false_negative_cost
@@ -20,7 +20,7 @@ def cheapest_threshold(options: TrainOptions, class_factors: Floats | None) -> f
 def cost_of(
     tally: ClassTally, positive: float, negative: float, rows: Literal["training", "validation"]
 ) -> Cost:
-    """From the costs of a false positive and a false negative."""
+    """Compute the cost per row, from the costs of a false positive and of a false negative."""
     score, inside, outside = tally.rankings[0].table()
     weight = tally.confusion.sum()
     at_half = positive * outside[score > 0].sum() + negative * inside[score <= 0].sum()

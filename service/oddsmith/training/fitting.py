@@ -85,7 +85,7 @@ def _class_totals(schema: TableSchema, data: Dataset[Records]) -> Floats:
 def _resolved(
     options: TrainOptions, schema: TableSchema, total_weight: float, class_factors: Floats | None
 ) -> TrainOptions:
-    """The options with those defaults filled in that depend on others, or on the data."""
+    """Fill in the defaults that depend on other options, or on the data."""
     classes = schema.classes.values if schema.classes else ()
     defaults = {
         "loss": "log" if classes else "squared",

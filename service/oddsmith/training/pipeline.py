@@ -40,7 +40,7 @@ Progress = Callable[[str, int | None, float | None], None]
 
 @dataclass(frozen=True)
 class _Learnt:
-    """The whole procedure, tuning included, on some rows."""
+    """The result of encoding, tuning and fitting on some rows."""
 
     prepared: Prepared
     tuning: Tuning | None
@@ -118,7 +118,7 @@ def _learn(
 
 
 def _described(trained: Trained) -> FittedModel:
-    """The model with all that is said of it."""
+    """Add the validation, cost, inference, warnings and figures to the fitted model."""
     model, options = trained.model, trained.prepared.options
     said: dict[str, Any] = {}
     if trained.validation:

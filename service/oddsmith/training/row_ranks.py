@@ -16,7 +16,7 @@ _RUN = 256
 
 @dataclass(frozen=True)
 class RowRanks:
-    """The units, groups or else rows, by stratum, and within each shuffled or as in the file."""
+    """Each unit's rank in its stratum, shuffled or in file order. A unit is a group or a row."""
 
     classes: int
     sizes: Ints

@@ -28,7 +28,7 @@ _ALIGNMENT = 64
 
 
 class SpillingEngine:
-    """Close it, and its files are gone at once."""
+    """Keeps parts in memory while there is room, and then in files that closing it removes."""
 
     def __init__(self, folder: Path, has_room: Callable[[], bool]) -> None:
         self.name: Literal["memory", "disk", "dask"] = "memory"
@@ -52,7 +52,7 @@ class SpillingEngine:
 
 
 class _File:
-    """It is made at the first write, and closed with the last part that lies in it."""
+    """A spill file, made at the first write and closed with the last part that lies in it."""
 
     def __init__(self, engine: SpillingEngine) -> None:
         self.descriptor = -1
@@ -79,7 +79,7 @@ class _Span:
     size: int
 
     def mapped(self) -> memoryview:
-        """Read-only, and unmapped when the last array on it goes."""
+        """Map the span read-only. It is unmapped when the last array on it goes."""
         if not self.size:
             return memoryview(b"")
         lead = self.start % mmap.ALLOCATIONGRANULARITY
@@ -92,12 +92,12 @@ class _Span:
 
 @dataclass(frozen=True)
 class _Spilled:
-    """A part's pickle, and then the contents of its arrays."""
+    """A part on disk: its pickle, and then the contents of its arrays."""
 
     spans: list[_Span]
 
     def load(self) -> tuple[Any, dict[tuple[int, int], _Span]]:
-        """The part, and the span behind each of its arrays, by address and size."""
+        """Load the part, with the span behind each of its arrays, by address and size."""
         head, *buffers = (span.mapped() for span in self.spans)
         sources = dict(zip(map(_place, buffers), self.spans[1:], strict=True))
         return pickle.loads(head, buffers=buffers), sources
@@ -106,7 +106,7 @@ class _Spilled:
 def _spill(
     part: object, file: _File, on_disk: dict[tuple[int, int], _Span] | None = None
 ) -> _Spilled:
-    """An array that is on disk already is not written again."""
+    """Write a part to the file, except those of its arrays that are on disk already."""
     buffers: list[pickle.PickleBuffer] = []
     head = pickle.dumps(part, 5, buffer_callback=buffers.append)
     contents = (buffer.raw() for buffer in buffers)

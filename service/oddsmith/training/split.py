@@ -107,7 +107,7 @@ def _split(data: Dataset[Records], fold_of: Callable[[Records], Ints], fold: int
 
 
 def _apportion(sizes: Ints, fraction: float) -> Ints:
-    """Whole shares that add up to the fraction of all units, by the largest remainders."""
+    """Share a fraction of all units among the strata, by the largest remainders."""
     quotas, remainders = np.divmod(sizes * fraction, 1)
     spare = round(sizes.sum() * fraction) - int(quotas.sum())
     quotas[np.argsort(-remainders, kind="stable")[:spare]] += 1

@@ -1,4 +1,4 @@
-"""A model's tally on blocks. Its size, and so what a cluster sends, is bounded."""
+"""Tallying a model's results over blocks, in a bounded size that a cluster can send."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ _SCORE_BITS = 11
 
 
 def tally_of(model: FittedModel, data: Dataset[Block]) -> Tally:
-    """Past what is ranked exactly, scores are rounded, alike in every block, and ties pooled."""
+    """Score and tally every block. Past `EXACT_SCORES`, scores are rounded and ties pooled."""
 
     def measure(block: Block) -> Tally:
         margin = model.margin(block.x)
@@ -38,7 +38,7 @@ def _pooled(whole: Tally) -> Tally:
 
 
 def _rounded(part: Floats) -> Floats:
-    """It keeps a score's sign, and so the decision at 0.5."""
+    """Round scores to `_SCORE_BITS` bits, which keeps their signs and so the decision at 0.5."""
     fraction, exponent = np.frexp(part[0])
     scores = np.ldexp(np.round(np.ldexp(fraction, _SCORE_BITS)), exponent - _SCORE_BITS)
     return np.vstack([scores, part[1:]])

@@ -23,7 +23,7 @@ _WORST_LOSS = 1e150
 def tune(
     prepared: Prepared, records: Dataset[Records], options: TrainOptions, report: Callable[[], None]
 ) -> tuple[Prepared, Tuning]:
-    """The same rows with the best penalty. `report` is called now and then."""
+    """Choose the penalty by cross-validation. `report` is called now and then."""
     penalty: Literal["l1", "l2", "both"] = (
         "l2" if options.l1 != "auto" else "both" if options.l2 == "auto" else "l1"
     )
@@ -56,7 +56,7 @@ def tune(
 
 
 def _grid(prepared: Prepared, penalty: str) -> list[float]:
-    """From a penalty that leaves next to nothing of the weights, down to one that hardly acts."""
+    """List the penalties to try, from one that all but zeroes the weights to a negligible one."""
     fitter = Fitter.of(prepared.weighted(prepared.data), prepared.problem)
     if penalty == "l2":
         variances = fitter.stated_variances()
@@ -70,7 +70,7 @@ def _grid(prepared: Prepared, penalty: str) -> list[float]:
 
 
 def _losses(fold: Prepared, fits: list[Fit], held_out: Dataset[Block]) -> Floats:
-    """The held-out rows' weight, and then their summed loss under each fit."""
+    """Sum the held-out rows' weight, and then their loss under each fit."""
     loss = fold.problem.loss
     weights = [(fit.coefficients, fit.intercepts) for fit in fits]
 

@@ -1,4 +1,4 @@
-"""What can be had without looking at the columns."""
+"""The intercept-only model, against which a fit is judged."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from oddsmith.training.trained import Trained
 
 @dataclass(frozen=True)
 class Baseline:
-    """Always predicting the class shares, or the mean."""
+    """The model that always predicts the class shares, or the mean."""
 
     weight: float
     loss: float

@@ -1,4 +1,4 @@
-"""What a user should know of a fit, each with its cure."""
+"""The warnings about a fit, each with its cure."""
 
 from collections.abc import Iterator
 

@@ -27,7 +27,7 @@ _CONFUSED_CLASSES = 40
 
 
 def figures(trained: Trained, class_weights: Floats) -> Figures:
-    """How the model does comes from the validation rows, or else from the training rows."""
+    """Collect the report's tables. Outcomes are of the validation rows, else the training rows."""
     encoder = trained.model.encoder
     classes = len(trained.model.classes or ())
     drawn = commonest(class_weights)
@@ -48,7 +48,7 @@ def figures(trained: Trained, class_weights: Floats) -> Figures:
 
 
 def _training_scores(trained: Trained, classes: int, drawn: Ints) -> Figures:
-    """A tally would do, but it keeps every row's score for every class."""
+    """Count the training rows' scores in bands, where a tally would keep every one of them."""
     model = trained.model
     confused = classes <= _CONFUSED_CLASSES
 

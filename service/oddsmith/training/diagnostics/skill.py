@@ -78,7 +78,7 @@ def _free_weights(trained: Trained) -> int:
 
 
 def _could_be_noise(trained: Trained, baseline: Baseline, weights: int) -> bool:
-    """The likelihood-ratio test against the baseline, at 1%."""
+    """Whether the fit fails to beat the baseline in a likelihood-ratio test at 1%."""
     loss, rows = trained.fit.loss, baseline.weight
     if rows < max(_ROWS_TO_JUDGE, 5 * weights) or not loss > 0:
         return False
@@ -109,7 +109,7 @@ def _is_chance(validation: Metrics) -> bool:
 
 
 def _gap(trained: Trained, baseline: Baseline, validation: Metrics) -> str | None:
-    """The two losses, if they differ by much, and by over three standard errors."""
+    """Describe the held-out and training losses, if far apart and by over 3 standard errors."""
     if validation.mse is not None:
         name, held_out, fitted = "mean squared error", validation.mse, 2 * trained.fit.loss
         whole, deviation = 2 * baseline.loss, math.sqrt(2) * fitted

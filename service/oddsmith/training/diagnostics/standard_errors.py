@@ -148,7 +148,7 @@ def _figures(trained: Trained, spread: Uncertainty) -> dict[str, Any]:
 
 
 def _listed(figures: Floats) -> list[Any]:
-    """A number or an interval for each term, or None where it is not finite."""
+    """List each coefficient's number or interval, with None where it is not finite."""
     listed: list[Any] = figures.tolist()
     for term in np.nonzero(~np.isfinite(figures))[0]:
         listed[term] = None
