@@ -11,14 +11,13 @@ import os
 import socket
 import sys
 import tempfile
-import time
 import zipfile
 from itertools import repeat
 from unittest import mock
 
 import httpx
 import psutil
-from harness import memory_samples, service
+from harness import service
 
 from oddsmith import limits
 from oddsmith.settings import Settings
@@ -100,7 +99,7 @@ def full_queue(client):
 
 ENDLESS = "/train?learning_rate=1e-9&tolerance=0&max_iterations=1000000"
 JSON_BYTES = DEFAULTS.max_json_bytes
-# The code of the refusal, and what makes the request before the clock starts.
+# The code of the refusal, and what makes the request.
 TRIALS = {
     "upload, declared": ("upload_too_large", lambda: unfinished(DEFAULTS.max_upload_bytes + 1)),
     "upload, chunked": (
@@ -204,7 +203,7 @@ LOWERED = {
 
 
 def attempt(name):
-    """Print one row, and say whether the request was refused for the right reason."""
+    """Print the reply, and say whether the request was refused for the right reason."""
     expected, prepare = TRIALS[name]
     send = prepare()
     with (
@@ -216,22 +215,15 @@ def attempt(name):
         for member in (process, *process.children(recursive=True)):
             member.rlimit(psutil.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
         client.post("/train", content=SMALL).raise_for_status()
-        time.sleep(1)  # The spare worker is still loading.
-        with memory_samples(process) as samples:
-            began = time.perf_counter()
-            try:
-                reply = send(client)
-                status, code = reply.status_code, reply.json().get("code", "accepted")
-            except (httpx.TransportError, OSError) as error:
-                status, code = 0, type(error).__name__
-            seconds = time.perf_counter() - began
-    peak, rise = max(samples) / MIB, (max(samples) - samples[0]) / MIB
-    print(f"| {name} | {status} `{code}` | {seconds:.2f} | {peak:.0f} | {rise:.0f} |", flush=True)
+        try:
+            reply = send(client)
+            status, code = reply.status_code, reply.json().get("code", "accepted")
+        except (httpx.TransportError, OSError) as error:
+            status, code = 0, type(error).__name__
+    print(f"{name}: {status} {code}", flush=True)
     return 400 <= status < 500 and code == expected
 
 
 if __name__ == "__main__":
-    print("| Past the limit on | Reply | Seconds | Peak MiB | Of which new |")
-    print("| --- | --- | --- | --- | --- |")
     refused = [attempt(name) for name in TRIALS if "".join(sys.argv[1:]) in name]
     sys.exit(not all(refused))
