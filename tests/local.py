@@ -1,12 +1,13 @@
 """Training and scoring in this process, for tests of the layers below HTTP."""
 
+import csv
 import io
 import tempfile
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from oddsmith.handlers.inputs.json_body import JsonData
+from oddsmith.handlers.inputs.json_body import json_data
 from oddsmith.model.evaluate import evaluate
 from oddsmith.model.predict import predict, write_csv
 from oddsmith.readers.compression import Packed
@@ -20,7 +21,7 @@ from oddsmith.training.pipeline import train
 def _table(data, labels, options, known=None):
     """`data` is a list of JSON rows, bytes, or text with ` / ` between its lines."""
     if isinstance(data, list):
-        yield JsonData(options, data, labels).table(known)
+        yield json_data(options, data, labels).table(known)
         return
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "upload")
@@ -50,8 +51,10 @@ def predicted(model, data, **options):
 def predicted_csv(model, data, **options):
     options, file = PredictOptions(model_id=model.id, **options), io.BytesIO()
     with _table(data, None, options, model.known) as table:
-        write_csv(model, table, options, file)
-    return file.getvalue().decode()
+        rows, _ = write_csv(model, table, options, file)
+    text = file.getvalue().decode()
+    assert rows == len(list(csv.reader(io.StringIO(text, newline="")))) - 1
+    return text
 
 
 def evaluated(model, data, labels=None, **options):

@@ -25,7 +25,7 @@ def test_the_listener_hears_how_each_training_ends(tmp_path):
             (tmp_path / "upload").write_text(text)
             job = Job(id=claim.id, data_sha256="", is_json=False, charset=None, options={})
             await jobs.submit(claim, job, tmp_path / "upload")
-        assert store.jobs.depth() == 1
+        assert len(store.jobs.under_way()) == 1
         return job.id
 
     async def scenario():
@@ -38,7 +38,7 @@ def test_the_listener_hears_how_each_training_ends(tmp_path):
             await jobs.stop(unwanted)
             for text in (FILE, "1 2\n1 3\n"):
                 await asyncio.gather(jobs.result(await submit(jobs, text)), return_exceptions=True)
-            assert store.jobs.depth() == 0
+            assert len(store.jobs.under_way()) == 0
         finally:
             await jobs.close()
             await pool.close()

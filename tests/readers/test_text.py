@@ -9,8 +9,8 @@ from oddsmith.errors import InvalidError
 from oddsmith.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from oddsmith.readers.table import Known, Strays
 from oddsmith.readers.text import cells
+from oddsmith.readers.text.decoding import TextSource
 from oddsmith.readers.text.dialect import open_text
-from oddsmith.readers.text.lines import TextSource
 from oddsmith.schemas.options import ReadOptions
 from oddsmith.schemas.replies import Reading
 

@@ -72,7 +72,7 @@ def test_another_process_sees_a_job_and_its_progress_but_cannot_take_it(other, c
     progress = Progress(stage="fitting", iteration=3, loss=0.5)
     claim.report(progress)
     wait_until(lambda: other.jobs.progress(claim.id) == progress)
-    assert (other.jobs.depth(), other.jobs.unfinished()) == (1, {claim.id})
+    assert (len(other.jobs.under_way()), other.jobs.unfinished()) == (1, {claim.id})
     assert other.jobs.adopt() == []
     with pytest.raises(ConflictError, match="not trained yet"):
         other.find(claim.id)
@@ -83,7 +83,7 @@ def test_a_failure_is_kept_until_it_is_deleted_and_frees_its_place(store, other,
     store.jobs.fail(claim.id, failure)
     claim.release()
     assert other.jobs.get(claim.id).failure == failure
-    assert (other.jobs.depth(), other.newest(10, None)) == (0, [claim.id])
+    assert (len(other.jobs.under_way()), other.newest(10, None)) == (0, [claim.id])
     assert place.names("store/uploads") == place.names("store/claims") == []
     other.delete(claim.id)
     assert store.jobs.get(claim.id) is None

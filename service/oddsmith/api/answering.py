@@ -8,9 +8,9 @@ from pathlib import Path
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 
-from oddsmith.api.problems import NotReadyError
-from oddsmith.api.responses import BareJson, file_response
+from oddsmith.api.responses import JsonReply, file_response
 from oddsmith.api.service import service_of, state_of
+from oddsmith.errors import UnavailableError
 from oddsmith.handlers.answer import HTML, JSON, Answer
 from oddsmith.handlers.inputs.data import Data
 from oddsmith.handlers.predict_rows import PredictRequest
@@ -34,7 +34,7 @@ async def answer_in_worker(request: Request, lane: Lane, task: Task[Answer]) -> 
 async def answer_prediction(request: Request, lane: Lane, task: PredictRequest) -> Response:
     """Predict inline for a few rows in memory and a small model, and otherwise in a worker."""
     data, service = task.data, service_of(request)
-    if isinstance(data, Data) and (rows := data.rows_in_memory()) is not None:
+    if isinstance(data, Data) and (rows := data.rows_in_memory) is not None:
         name, rows = data.options.model_id, rows * (data.options.explain or 1)
         store, catalog = service.store, service.catalog
         stored = store.recall(name) or await asyncio.to_thread(store.recent, name)
@@ -54,7 +54,7 @@ def interruptible(at_shutdown: str = "stored nothing. Send the request again") -
         raise ClientDisconnect from None
     except asyncio.CancelledError:  # Only a shutdown that has waited long enough does this.
         detail = f"The service is stopping, and {at_shutdown}."
-        raise NotReadyError("shutting_down", detail) from None
+        raise UnavailableError("shutting_down", detail) from None
 
 
 def _response(request: Request, answer: Answer, output: Path | None = None) -> Response:
@@ -63,7 +63,7 @@ def _response(request: Request, answer: Answer, output: Path | None = None) -> R
         state.scoring = scoring
         state.service.metrics.scored(scoring.model_id, scoring.rows, scoring.warnings)
     if answer.content and answer.media_type == JSON and not answer.headers:
-        return BareJson(answer.content)
+        return JsonReply(answer.content)
     headers = dict(answer.headers or {})
     if answer.media_type == HTML:
         headers["Content-Security-Policy"] = CONTENT_SECURITY_POLICY

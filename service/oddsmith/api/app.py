@@ -1,7 +1,6 @@
 """The FastAPI application."""
 
 from functools import cache, partial
-from typing import Any
 
 from fastapi import FastAPI
 from fastapi.routing import APIRoute
@@ -15,7 +14,6 @@ from oddsmith.api.routes import (
     inference_v2_routes,
     kserve_v1_routes,
     model_routes,
-    report_route,
     scoring_routes,
     service_routes,
     train_route,
@@ -46,19 +44,14 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=partial(running, settings),
     )
     # Routes are tried in order, so /predict comes first, before the documentation's too.
-    ours = scoring_routes, train_route, model_routes, report_route, alias_routes, service_routes
+    ours = scoring_routes, train_route, model_routes, alias_routes, service_routes
     modules = *ours, inference_v2_routes, kserve_v1_routes
     routes = [route for module in modules for route in module.router.routes]
     app.router.routes[:0] = routes
     for route in routes:
         if isinstance(route, APIRoute):
             route.operation_id = route.name
-    describe = app.openapi
-
-    @cache
-    def document() -> dict[str, Any]:
-        return with_access(describe())
-
-    app.openapi = document  # type: ignore[method-assign]  # FastAPI's way to extend it.
+    describe = app.openapi  # Replacing it is FastAPI's way to extend the document.
+    app.openapi = cache(lambda: with_access(describe()))  # type: ignore[method-assign]
     app.middleware_stack = Gate(app.router, settings)
     return app

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from typing import Any
 
 from fastapi import Request
 
+from oddsmith.api.body.intake import Intake
 from oddsmith.errors import InvalidError
 from oddsmith.limits import MAX_KEY_CHARACTERS
+from oddsmith.schemas.options import TrainOptions
 from oddsmith.store.jobs import Receipt
 
 
@@ -26,8 +27,11 @@ def key_of(request: Request) -> str | None:
     return _digest(key)
 
 
-def fingerprint(data_sha256: str, charset: str | None, options: dict[str, Any]) -> str:
-    return _digest(json.dumps([data_sha256, (charset or "utf-8").lower(), options], sort_keys=True))
+async def fingerprint(intake: Intake[TrainOptions]) -> str:
+    """Digest the request. The data's own digest covers any options in a JSON body."""
+    upload, options = intake.upload, intake.given.validated.model_dump(exclude_defaults=True)
+    parts = [await upload.sha256(), (upload.charset or "utf-8").lower(), options]
+    return _digest(json.dumps(parts, sort_keys=True))
 
 
 def same_model(receipt: Receipt, request_fingerprint: str) -> str:

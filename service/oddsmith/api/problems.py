@@ -33,10 +33,6 @@ PROBLEM = "application/problem+json"
 _PROTOCOLS = ("/v1/models/", "/v2/")
 
 
-class NotReadyError(OddsmithError):
-    """The service cannot do its work now."""
-
-
 class UnauthorizedError(OddsmithError):
     """The request has no key that the service knows."""
 
@@ -54,7 +50,6 @@ _STATUSES = {
     TooLargeError: 413,
     InvalidError: 422,
     BusyError: 429,
-    NotReadyError: 503,
     UnavailableError: 503,
     DiskFullError: 507,
 }

@@ -5,16 +5,10 @@ Several serving processes count in files, in the folder that PROMETHEUS_MULTIPRO
 
 import os
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    Histogram,
-    generate_latest,
-)
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from oddsmith.limits import MAX_METERED_MODELS
@@ -23,8 +17,8 @@ from oddsmith.store.files import locked
 
 OTHER = "other"
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
-_REQUEST_BUCKETS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600)
-_TRAINING_BUCKETS = (0.01, 0.1, 1, 10, 60, 600, 3600)
+_LATENCIES = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600)
+_FITS = (0.01, 0.1, 1, 10, 60, 600, 3600)
 
 
 class ServiceMetrics:
@@ -36,21 +30,15 @@ class ServiceMetrics:
         if self._shared:
             self._registry = CollectorRegistry()
             MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
-
-        def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(f"oddsmith_{name}", meaning, labels, registry=own)
-
-        def histogram(name: str, meaning: str, buckets: Iterable[float], *labels: str) -> Histogram:
-            return Histogram(f"oddsmith_{name}", meaning, labels, registry=own, buckets=[*buckets])
-
+        counter = partial(Counter, namespace="oddsmith", registry=own)
+        histogram = partial(Histogram, namespace="oddsmith", registry=own)
+        requests = counter("requests", "Requests.", ["method", "route", "status"])
+        latency = histogram("request_seconds", "Latency.", ["method", "route"], buckets=_LATENCIES)
         # `labels` checks its arguments on every call, which costs more than the counting.
-        self._requests = cache(counter("requests", "Requests.", "method", "route", "status").labels)
-        self._latency = cache(
-            histogram("request_seconds", "Latency.", _REQUEST_BUCKETS, "method", "route").labels
-        )
-        self._rows = cache(counter("rows", "Rows predicted or measured.", "model").labels)
-        self._warnings = counter("row_warnings", "Rows warned of.", "model", "code")
-        self._training = histogram("training_seconds", "Fits' time.", _TRAINING_BUCKETS, "outcome")
+        self._requests, self._latency = cache(requests.labels), cache(latency.labels)
+        self._rows = cache(counter("rows", "Rows predicted or measured.", ["model"]).labels)
+        self._warnings = counter("row_warnings", "Rows warned of.", ["model", "code"])
+        self._training = histogram("training_seconds", "Fits' time.", ["outcome"], buckets=_FITS)
         self._depth = Gauge(
             "oddsmith_queue_depth", "Unfinished jobs.", registry=own, multiprocess_mode="mostrecent"
         )

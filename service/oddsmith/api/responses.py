@@ -10,31 +10,26 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from oddsmith.handlers.answer import JSON
 from oddsmith.workers.scratch_files import SMALL_FILE_BYTES
 
 
-def json_response(
-    content: bytes, status: int = 200, headers: Mapping[str, str] | None = None
-) -> Response:
-    return Response(content, status, headers, JSON)
+class JsonReply(Response):
+    """A reply that skips what `Response` works out for other media types."""
 
+    background = None
 
-class BareJson(Response):
-    """A 200 that skips what `Response` works out for other headers and media types."""
-
-    status_code, background = 200, None
-
-    def __init__(self, body: bytes) -> None:
-        self.body = body
+    def __init__(self, body: bytes, status: int = 200, location: str | None = None) -> None:
+        self.body, self.status_code = body, status
         self.raw_headers = [
             (b"content-length", b"%d" % len(body)),
             (b"content-type", b"application/json"),
         ]
+        if location:
+            self.headers["Location"] = location
 
 
 def created(model_id: str, info: bytes) -> Response:
-    return json_response(info, 201, {"Location": f"/models/{model_id}"})
+    return JsonReply(info, 201, f"/models/{model_id}")
 
 
 def file_response(path: Path, media_type: str, headers: Mapping[str, str]) -> Response:

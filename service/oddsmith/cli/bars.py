@@ -4,10 +4,10 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from rich.console import Console
 from rich.filesize import decimal
@@ -19,6 +19,9 @@ from oddsmith.schemas.bodies import Progress
 
 
 class Bar:
+    file: Any = None
+    """The open binary file whose upload it shows, if one was named."""
+
     def __init__(self, display: Display) -> None:
         self._display = display
         self._task = display.add_task("waiting", total=None)
@@ -68,14 +71,8 @@ class UploadBar(io.RawIOBase):
         return self._sent
 
 
-class Sending(NamedTuple):
-    file: Any
-    """An open binary file, if one was named."""
-    show: Callable[[Progress], None]
-
-
 @contextmanager
-def uploading(name: str | None, *, wanted: bool = True) -> Iterator[Sending]:
+def uploading(name: str | None, *, wanted: bool = True) -> Iterator[Bar]:
     """Open a file under a progress bar that goes at the end. `-` is standard input; None, none."""
     columns: Any = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     is_typed = name == "-" and sys.stdin.isatty()
@@ -87,10 +84,10 @@ def uploading(name: str | None, *, wanted: bool = True) -> Iterator[Sending]:
         disable=not wanted or is_typed or not sys.stderr.isatty(),
     )
     with ExitStack() as stack:
-        bar, file = Bar(display), None
+        bar = Bar(display)
         if name is not None:
             opened = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
-            file = UploadBar(opened, bar)
+            bar.file = UploadBar(opened, bar)
         stack.callback(display.stop)  # First, or a Ctrl-C as it starts leaves the cursor hidden.
         display.start()
-        yield Sending(file, bar.show)
+        yield bar

@@ -20,7 +20,7 @@ from oddsmith.client.file_bodies import of_bytes, of_file
 from oddsmith.client.following import run_job
 from oddsmith.client.keywords import Option, checked, query_of
 from oddsmith.client.parsing import fields_of, parse, parse_state, probe, unexpected
-from oddsmith.client.predicting import CSV, Scoring, csv_warnings
+from oddsmith.client.predicting import CSV, RemoteScorer, csv_warnings
 from oddsmith.client.protocols import Protocols
 from oddsmith.client.url_parts import AnyModel, name_of
 from oddsmith.schemas.bodies import (
@@ -198,8 +198,8 @@ class Client:
 
     def _scoring(
         self, schema: type[BaseModel], model: AnyModel, options: Mapping[str, Any]
-    ) -> Scoring:
+    ) -> RemoteScorer:
         if "model_id" in options:
             raise RefusedError("unknown_option", "Give the model first, and no `model_id`.")
         given = checked(schema, {**options, "model_id": name_of(model)})
-        return Scoring(self._connection, given, self.model)
+        return RemoteScorer(self._connection, given, self.model)

@@ -107,23 +107,20 @@ class Connection:
         raise self._refusal(reply)
 
     def _refusal(self, reply: httpx.Response) -> ClientError:
+        status = reply.status_code
         with suppress(ValueError):
             return error_of(Problem.model_validate_json(reply.content))
         if reply.request.url.path.removeprefix(self._prefix).startswith(("/v1/", "/v2")):
             with suppress(ValueError):
-                detail, status = (
-                    ProtocolError.model_validate_json(reply.content).error,
-                    reply.status_code,
-                )
-                return error_of(
-                    Problem(title="", status=status, code="protocol_error", detail=detail)
-                )
+                detail = ProtocolError.model_validate_json(reply.content).error
+                problem = Problem(title="", status=status, code="protocol_error", detail=detail)
+                return error_of(problem)
         target = f" to {reply.headers['location']}" if reply.has_redirect_location else ""
         return ServiceError(
             "unexpected_reply",
-            f"{self.url} answered {reply.status_code} {reply.reason_phrase}{target}, and not as "
+            f"{self.url} answered {status} {reply.reason_phrase}{target}, and not as "
             "oddsmith does. Check the address, and any proxy in front of the service.",
-            reply.status_code,
+            status,
         )
 
     def _unreachable(self, error: httpx.RequestError) -> UnreachableError:

@@ -122,7 +122,7 @@ def _of_sparse(
     if describe is None:
         return as_libsvm(matrix, labels, None)
     model = describe()
-    if isinstance(model, ModelInfo) and model.reading and model.reading.format == "libsvm":
+    if isinstance(model, ModelInfo) and model.reading and model.reading.sparse:
         if model.columns and len(model.columns) != matrix.shape[1]:
             raise RefusedError(
                 "wrong_width",

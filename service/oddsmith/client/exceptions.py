@@ -1,25 +1,22 @@
 """What the client raises."""
 
+from dataclasses import astuple, dataclass
+
 from oddsmith.schemas.replies import Problem
 
 
+@dataclass(eq=False, repr=False)
 class ClientError(Exception):
     """A call failed. `code` is stable; `status` is None where no reply came."""
 
-    def __init__(
-        self,
-        code: str,
-        detail: str,
-        status: int | None = None,
-        line: int | None = None,
-        column: str | None = None,
-    ) -> None:
-        super().__init__(code, detail, status, line, column)
-        self.code = code
-        self.detail = detail
-        self.status = status
-        self.line = line
-        self.column = column
+    code: str
+    detail: str
+    status: int | None = None
+    line: int | None = None
+    column: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__init__(*astuple(self))
 
     def __str__(self) -> str:
         return self.detail

@@ -23,7 +23,7 @@ CSV = "text/csv"
 _TOO_MANY = {"too_many_rows", "json_too_large"}
 
 
-class Scoring:
+class RemoteScorer:
     """Scores with one model: once a reply names its id, that is used, though an alias may move."""
 
     def __init__(

@@ -32,12 +32,11 @@ class DaskEngine:
     client: Client
     name: Literal["dask"] = "dask"
 
-    def keep(self, parts: Iterable[Part]) -> Dataset[Part]:
-        return self.scatter(parts)
-
     def scatter(self, parts: Iterable[Part]) -> Scattered[Part]:
         """Make a dataset of parts. Each goes with its first task, to whichever worker is free."""
         return _OnWorkers[Any](self.client, [tasks.Held([part]) for part in parts])
+
+    keep = scatter
 
     def each(self, function: Callable[[Part], Result], items: Sequence[Part]) -> list[Result]:
         return collect(self.scatter(items), function) if items else []

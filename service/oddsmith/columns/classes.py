@@ -7,9 +7,8 @@ from oddsmith.columns.roles import Roles
 from oddsmith.columns.survey import Mix, Survey
 from oddsmith.errors import InvalidError, quote, quote_some
 from oddsmith.limits import MAX_CLASSES
-from oddsmith.readers.faults import if_no_data, no_label, two_classes_only, where
+from oddsmith.readers.faults import if_no_data, no_label, two_classes_only
 from oddsmith.readers.headings import Heading, fold
-from oddsmith.readers.json_rows import has_own_labels
 from oddsmith.readers.numerals import Numerals
 from oddsmith.schemas.options import TWO_CLASS_OPTIONS, TrainOptions
 
@@ -20,7 +19,7 @@ _USUAL_NAMES = {"class", "label", "outcome", "response", "result", "target", "y"
 def find_classes(survey: Survey, roles: Roles, options: TrainOptions) -> Levels:
     """Find the label's classes, or refuse a column that does not look like classes."""
     heading, label = roles.heading, roles.label
-    named = options.label is not None or has_own_labels(survey.table)
+    named = options.label is not None or survey.table.has_own_labels
     forced = label in roles.categorical
     cells, numerals = survey.spellings[label], survey.table.numerals
     name = heading.names[label]
@@ -38,7 +37,7 @@ def find_classes(survey: Survey, roles: Roles, options: TrainOptions) -> Levels:
     mix = Mix.of(cells, numerals)
     if not forced and mix.texts and mix.numbers >= max(4, 19 * (mix.texts.total() - 1)):
         row, cell = survey.first_of(label, set(mix.texts))
-        location, line = where(survey.table, row)
+        location, line = survey.table.where(row)
         raise InvalidError(
             "not_a_number",
             f"{location} has the label {quote(cell.strip())}, where nearly all are numbers. "

@@ -9,7 +9,6 @@ from oddsmith.errors import InvalidError, count, quote, quote_some
 from oddsmith.readers.faults import not_for_format
 from oddsmith.readers.formats import format_of
 from oddsmith.readers.headings import Heading, distinct_names
-from oddsmith.readers.json_rows import has_own_labels
 from oddsmith.readers.table import Table
 from oddsmith.schemas.replies import Notice
 
@@ -34,7 +33,7 @@ def match(layout: Layout, table: Table, labelled: bool, label: str | None = None
     """Find the model's columns in a table. If `labelled`, find `label` or the model's too."""
     if table.reading.sparse:
         return _by_index(layout, table, label)
-    apart = int(has_own_labels(table))
+    apart = int(table.has_own_labels)
     heading = Heading(distinct_names(table.names) if table.names else [""] * table.width, apart)
     chosen = 0 if apart else None if label is None else heading.column("label", label)
     notices: tuple[Notice, ...] = ()

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.faults import not_for_format
 from oddsmith.readers.headings import Heading, PlainNames, distinct_names
-from oddsmith.readers.json_rows import has_own_labels
 from oddsmith.readers.table import Table
 from oddsmith.schemas.options import TrainOptions
 from oddsmith.schemas.replies import Reason
@@ -24,7 +23,7 @@ class Roles:
     def of(cls, table: Table, options: TrainOptions) -> "Roles":
         if table.reading.sparse:
             return cls._of_sparse(table, options)
-        apart = int(has_own_labels(table))
+        apart = int(table.has_own_labels)
         header = distinct_names(table.names) if table.names else None
         label = 0
         if options.label is not None:

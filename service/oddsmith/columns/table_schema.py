@@ -20,7 +20,7 @@ from oddsmith.columns.unusable import unusable_columns
 from oddsmith.core.arrays import Floats, Matrix
 from oddsmith.core.dataset import Dataset, Engine
 from oddsmith.errors import InvalidError, quote
-from oddsmith.readers.faults import too_few_rows, where
+from oddsmith.readers.faults import too_few_rows
 from oddsmith.readers.numerals import Numerals
 from oddsmith.readers.sparse import UsedColumns
 from oddsmith.readers.table import Chunk, Table
@@ -103,7 +103,7 @@ def _groups(survey: Survey, column: int, layout: Layout) -> Levels:
     cells, numerals = survey.spellings[column], survey.table.numerals
     groups = Levels.of(cells, numerals)
     if blanks := {cell for cell in cells if groups.find(cell, numerals) == MISSING}:
-        location, line = where(survey.table, survey.first_of(column, blanks)[0])
+        location, line = survey.table.where(survey.first_of(column, blanks)[0])
         name = layout.names[column]
         detail = f"{location} has no `group` in column {quote(name)}. Give every row one."
         raise InvalidError("missing_group", detail, line, name)

@@ -5,7 +5,7 @@ import numpy as np
 from oddsmith.core.arrays import Floats, Mask
 from oddsmith.errors import InvalidError, quote
 from oddsmith.limits import MAX_TARGET
-from oddsmith.readers.faults import no_label, where
+from oddsmith.readers.faults import no_label
 from oddsmith.readers.table import Chunk, Table
 
 
@@ -45,7 +45,7 @@ def _require(
 ) -> None:
     if not sound.all():
         row = int(sound.argmin())
-        location, line = where(table, chunk.first_row + row)
+        location, line = table.where(chunk.first_row + row)
         value = "no value" if np.isnan(cells[row]) else f"{cells[row]:g}"
         raise InvalidError(
             code, f"{location} has {value} in column {quote(name)}. {rule}", line, name

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ from pydantic_core import to_json
 from oddsmith.errors import InvalidError, NotFoundError, TooLargeError, quote
 from oddsmith.handlers.answer import BYTES, Answer
 from oddsmith.handlers.inputs.data import Data
-from oddsmith.handlers.inputs.json_body import JsonData, parse_json
+from oddsmith.handlers.inputs.json_body import json_data, parse_json
 from oddsmith.handlers.inputs.option_merging import GivenOptions, Pairs, refuse_unknown
 from oddsmith.handlers.predict_rows import PredictRequest
 from oddsmith.handlers.tensor_codec import HEADER_LENGTH, read_request, read_tensors, write_tensor
@@ -21,8 +22,7 @@ from oddsmith.limits import MAX_JSON_REPLY_NUMBERS, MAX_JSON_REPLY_ROWS
 from oddsmith.model.model import FittedModel
 from oddsmith.model.predict import Predictions
 from oddsmith.readers.compression import inflate
-from oddsmith.readers.table import Known, Table
-from oddsmith.readers.tensor_tables import Tensor, tensor_table
+from oddsmith.readers.tensor_tables import tensor_table
 from oddsmith.schemas.options import PredictOptions
 from oddsmith.schemas.tensors import (
     CallOptions,
@@ -67,18 +67,6 @@ class SavedCall:
 
 
 @dataclass
-class _TensorData(Data[PredictOptions]):
-    tensors: Mapping[str, Tensor]
-
-    def table(self, known: Known | None = None) -> Table:
-        assert known is not None
-        return tensor_table(self.tensors, known)
-
-    def rows_in_memory(self) -> int:
-        return max(map(len, self.tensors.values()))  # A vector may be a row or a column.
-
-
-@dataclass
 class _CallRequest(PredictRequest):
     call: Call
     message: InferenceRequest | None = None
@@ -116,11 +104,12 @@ def read_call(call: Call, body: memoryview) -> PredictRequest:
         else:
             keys = rows.model_extra or {}
             more = keys["parameters"] if isinstance(keys.get("parameters"), dict) else {}
-            return _CallRequest(JsonData(_options(call, keys, more), rows.instances), False, call)
+            return _CallRequest(json_data(_options(call, keys, more), rows.instances), False, call)
     message = read_request(text, call.json_length is not None)
     options = _options(call, message.parameters or {})
-    data = _TensorData(options, read_tensors(message.inputs, body[length:]))
-    return _CallRequest(data, False, call, message)
+    tensors = read_tensors(message.inputs, body[length:])
+    size = max(map(len, tensors.values()))  # A vector may be a row or a column.
+    return _CallRequest(Data(options, partial(tensor_table, tensors), size), False, call, message)
 
 
 def require_version(name: str, version: str | None, model: FittedModel) -> None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from oddsmith.handlers.answer import CSV, JSON, Answer, Scoring
+from oddsmith.handlers.answer import CSV, Answer, Scoring
 from oddsmith.handlers.inputs.data import Data
 from oddsmith.handlers.inputs.saved_body import SavedBody
-from oddsmith.handlers.spool import CsvSpool, Spool
+from oddsmith.handlers.spool import Spool
 from oddsmith.model.model import FittedModel
 from oddsmith.model.predict import Predictions, predict, write_csv
 from oddsmith.schemas.options import PredictOptions
@@ -38,15 +38,16 @@ class PredictRequest:
         return answer
 
     def encode(self, scored: Predictions, model: FittedModel) -> Answer:
-        return Answer(scored.json(), JSON)
+        return Answer(scored.json())
 
 
 def _csv_answer(data: Data[PredictOptions], model: FittedModel, output: Path) -> Answer:
-    with CsvSpool(output) as csv:
-        warnings = write_csv(model, data.table(model.known), data.options, cast(BinaryIO, csv))
+    table = data.table(model.known)
+    with Spool(output) as csv:
+        rows, warnings = write_csv(model, table, data.options, cast(BinaryIO, csv))
         headers, counts = {"Oddsmith-Model-Id": model.id}, Counter[str]()
         for warning in warnings:
             counts[warning.code] += warning.count or 1
         if counts:
             headers["Oddsmith-Warnings"] = ", ".join(f"{code}={n}" for code, n in counts.items())
-        return Answer(csv.content, CSV, Scoring(model.id, csv.rows, warnings), headers)
+        return Answer(csv.content, CSV, Scoring(model.id, rows, warnings), headers)

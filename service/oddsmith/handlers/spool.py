@@ -31,16 +31,3 @@ class Spool(io.RawIOBase):
     def close(self) -> None:
         super().close()
         self._file.close()
-
-
-class CsvSpool(Spool):
-    """A spool that counts the rows below the header."""
-
-    rows = -1
-    _quotes = 0
-
-    def write(self, data: Any) -> int:
-        parts = bytes(data).split(b'"')  # Every other one is inside quotes.
-        self.rows += sum(part.count(b"\n") for part in parts[self._quotes % 2 :: 2])
-        self._quotes += len(parts) - 1
-        return super().write(data)

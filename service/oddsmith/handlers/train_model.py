@@ -6,12 +6,9 @@ from pathlib import Path
 from typing import Self
 
 from oddsmith.core.dataset import Engine
-from oddsmith.handlers.inputs.data import SourceData
 from oddsmith.handlers.inputs.option_merging import GivenOptions
 from oddsmith.handlers.inputs.saved_body import SavedBody
 from oddsmith.jobs.publishing import Built
-from oddsmith.readers.parts import open_parts
-from oddsmith.readers.table import Table
 from oddsmith.schemas.options import TrainOptions
 from oddsmith.settings import Settings
 from oddsmith.store.ids import creation_time
@@ -41,23 +38,22 @@ class TrainRequest:
 
         context.progress("reading", None, None)
         data = self.body.read()
-        table: Table
         engine: Engine
         with ExitStack() as stack:
-            if self.scheduler and isinstance(data, SourceData):
+            if self.scheduler and data.source_digest:
                 from oddsmith.cluster.engine import dask_engine  # It needs an extra.
 
                 engine = cluster = stack.enter_context(dask_engine(self.scheduler))
-                table = open_parts(data.files, data.options, None, cluster.each)
+                table = data.table(None, cluster.each)
             else:
                 spilling = SpillingEngine(context.output.parent, room_within(context.memory_bytes))
-                engine, table = stack.enter_context(closing(spilling)), data.table()
+                engine, table = stack.enter_context(closing(spilling)), data.table(None)
             model = train(
                 table,
                 data.options,
                 model_id=self.model_id,
                 created_at=creation_time(self.model_id),
-                data_sha256=data.digest if isinstance(data, SourceData) else self.data_sha256,
+                data_sha256=data.source_digest or self.data_sha256,
                 progress=context.progress,
                 engine=engine,
             )

@@ -15,7 +15,7 @@ from oddsmith.core.metrics import ClassTally, RegressionTally
 from oddsmith.errors import InvalidError, quote, quote_some
 from oddsmith.model.model import FittedModel
 from oddsmith.model.scoring import Scorer
-from oddsmith.readers.faults import if_no_data, no_label, where
+from oddsmith.readers.faults import if_no_data, no_label
 from oddsmith.readers.table import Chunk, Table
 from oddsmith.schemas.options import ErrorRateOptions
 from oddsmith.schemas.replies import Evaluation
@@ -89,7 +89,7 @@ def _class_codes(classes: Levels, table: Table, chunk: Chunk, name: str) -> Ints
     row = int((codes < 0).argmax())
     if codes[row] == MISSING:
         raise no_label(table, chunk.first_row + row, name)
-    location, line = where(table, chunk.first_row + row)
+    location, line = table.where(chunk.first_row + row)
     cell = strings.levels[strings.codes[row]].strip()
     raise InvalidError(
         "unseen_label",

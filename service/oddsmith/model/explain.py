@@ -10,7 +10,6 @@ from oddsmith.errors import InvalidError
 from oddsmith.features.contributions import contributors, leading_contributions
 from oddsmith.model.model import FittedModel
 from oddsmith.model.scoring import Scored
-from oddsmith.readers.faults import where
 from oddsmith.readers.table import Table
 
 _LARGEST = 1e290
@@ -54,7 +53,7 @@ class Explainer:
         bases = self._bases[outputs]
         sound = np.abs(parts).sum(axis=1) + np.abs(bases) < _LARGEST
         if not sound.all():
-            location, line = where(self._table, scored.extra.first_row + int(sound.argmin()))
+            location, line = self._table.where(scored.extra.first_row + int(sound.argmin()))
             detail = f"{location} has values too large to explain. Check its units."
             raise InvalidError("out_of_range", detail, line)
         rests = scored.margin.max(axis=0) - bases - parts.sum(axis=1)

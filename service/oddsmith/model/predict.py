@@ -83,8 +83,8 @@ def predict(model: FittedModel, table: Table, options: PredictOptions) -> Predic
 
 def write_csv(
     model: FittedModel, table: Table, options: PredictOptions, file: BinaryIO
-) -> list[Notice]:
-    """Write the predictions as UTF-8 CSV, a chunk at a time, and return the warnings."""
+) -> tuple[int, list[Notice]]:
+    """Write the predictions as UTF-8 CSV, a chunk at a time. Return their count and warnings."""
     threshold = model.threshold(options.threshold)
     found = model.match(table)
     if table.reading.sparse and options.keep not in (None, ["label"], ["1"]):
@@ -103,6 +103,7 @@ def write_csv(
     if explainer:
         names += ["base", *(f"{part}_{at + 1}" for at in range(ranks) for part in _PARTS), "rest"]
     writer.writerow(names)
+    rows = 0
     try:
         for scored in scorer.score(strings=kept, room=_ROOM_PER_CONTRIBUTION * ranks):
             columns: list[Any] = [
@@ -116,9 +117,10 @@ def write_csv(
             if explainer:
                 columns += _as_columns(explainer.explain(scored))
             writer.writerows(zip(*columns, strict=True))
+            rows += scored.extra.rows
     finally:
         text.detach()
-    return scorer.notices()
+    return rows, scorer.notices()
 
 
 def _predictions(

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from oddsmith.errors import InvalidError, count, quote
 from oddsmith.features.input_rows import Finding
 from oddsmith.features.term import Names
-from oddsmith.readers.faults import where
 from oddsmith.readers.table import Table
 from oddsmith.schemas.notices import abridged
 from oddsmith.schemas.replies import Notice
@@ -31,7 +30,7 @@ class RowChecks:
             return
         if self._strict:
             notice = self._notice(finding, 1)
-            location, line = where(self._table, first_row + int(finding.rows.argmax()))
+            location, line = self._table.where(first_row + int(finding.rows.argmax()))
             detail = f"{location} is refused, as `strict` is set. {notice.message}"
             raise InvalidError(finding.code, detail, line, notice.column)
         first, rows = self._found.get(key := (finding.code, finding.column), (finding, 0))

@@ -12,7 +12,7 @@ from oddsmith.errors import InvalidError
 from oddsmith.features.input_rows import Finding, InputRows, first_cell
 from oddsmith.model.model import FittedModel
 from oddsmith.model.row_checks import RowChecks
-from oddsmith.readers.faults import not_a_number, where
+from oddsmith.readers.faults import not_a_number
 from oddsmith.readers.table import Chunk, Table
 from oddsmith.schemas.replies import Notice
 
@@ -88,7 +88,7 @@ class Scorer:
     def _scored(self, rows: InputRows, extra: Chunk) -> Scored:
         margin = self._model.margin(self._model.encoder.encode(rows))
         if np.count_nonzero(finite := np.isfinite(margin)) < margin.size:
-            location, line = where(self._table, extra.first_row + int(finite.all(axis=0).argmin()))
+            location, line = self._table.where(extra.first_row + int(finite.all(axis=0).argmin()))
             detail = f"{location} has values so large that no float holds its score."
             raise InvalidError("out_of_range", f"{detail} Check its units.", line)
         return Scored(margin, rows, extra)

@@ -5,19 +5,9 @@ import re
 from oddsmith.errors import JOINED_LINES_HINT, InvalidError, count, quote
 from oddsmith.readers.formats import format_of
 from oddsmith.readers.numerals import is_numeral
-from oddsmith.readers.table import InParts, Table
+from oddsmith.readers.table import Table
 
 _SUMMARY = re.compile(r"(grand |sub)?totals?\b.*|sum|average|mean", re.IGNORECASE)
-
-
-def where(table: Table, row: int) -> tuple[str, int | None]:
-    """A row's location for a message, and its line if the data has lines."""
-    if isinstance(table, InParts):
-        name, part, own_row = table.locate(row)
-        location, line = where(part, own_row)
-        return f"{location} of {name!r}", line
-    line = table.line(row)
-    return (f"Row {row + 1}" if line is None else f"Line {line}"), line
 
 
 def if_no_data(table: Table, row: int, cell: str) -> str:
@@ -36,7 +26,7 @@ def if_no_data(table: Table, row: int, cell: str) -> str:
 def not_a_number(
     table: Table, row: int, name: str, cell: str, may_be_category: bool = False
 ) -> InvalidError:
-    location, line = where(table, row)
+    location, line = table.where(row)
     kind, cures = format_of(table.reading), ["Correct it"]
     if "decimal" in kind.options and is_numeral(cell.strip()):
         cures.append("set `decimal` or `thousands`")
@@ -54,7 +44,7 @@ def not_a_number(
 
 
 def no_label(table: Table, row: int, name: str) -> InvalidError:
-    location, line = where(table, row)
+    location, line = table.where(row)
     detail = f"{location} has no label in column {quote(name)}. Fill it in, or remove the row."
     return InvalidError("missing_label", detail + if_no_data(table, row, ""), line, name)
 

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import chain, starmap
 from typing import cast
 
@@ -10,7 +11,6 @@ import numpy as np
 from oddsmith.core.arrays import Floats
 from oddsmith.errors import InvalidError, count, quote, quote_some
 from oddsmith.readers.headings import Heading
-from oddsmith.readers.numerals import Numerals
 from oddsmith.readers.table import Chunk, Known, Strays, Strings, Table, as_slice, require_shape
 from oddsmith.schemas.replies import Reading
 
@@ -22,28 +22,14 @@ _MOST_OTHER_CELLS = 1 << 25
 _LISTS, _OBJECTS = Reading(format="json"), Reading(format="json", header=True)
 
 
-class LinelessTable:
-    """The defaults of a table that came in a request's body, and so has no lines."""
-
-    names: tuple[str, ...] | None = None
-    numerals = Numerals()
-
-    @property
-    def text_columns(self) -> frozenset[int]:
-        return frozenset()
-
-    def line(self, row: int) -> None:
-        return None
-
-
-class RowsTable(LinelessTable):
+class RowsTable(Table):
     """Validated JSON rows. Any labels are column 0, then come the inputs, then any other keys."""
 
     def __init__(
         self, instances: Sequence[Row], labels: Sequence[Cell] | None, known: Known | None
     ) -> None:
         require_rows(instances, labels)
-        self.labels = labels
+        self._labels, self.has_own_labels = labels, labels is not None
         has_objects = dict in set(map(type, instances))
         self.reading = _OBJECTS if has_objects else _LISTS
         self._rows: Sequence[Sequence[Cell]]
@@ -58,8 +44,8 @@ class RowsTable(LinelessTable):
         self.width = self._first + len(self._rows[0])
         require_shape(len(instances), self.width)
 
-    @property
-    def text_columns(self) -> frozenset[int]:
+    @cached_property
+    def text_columns(self) -> frozenset[int]:  # type: ignore[override]
         return frozenset(
             column
             for row in self._rows[:100]
@@ -71,8 +57,8 @@ class RowsTable(LinelessTable):
         size = max(1, _CHUNK_CELLS // max(1, self.width))
         for start in range(0, len(self._rows), size):
             rows = self._rows[start : start + size]
-            if self.labels is not None:
-                labels = self.labels[start : start + size]
+            if self._labels is not None:
+                labels = self._labels[start : start + size]
                 rows = [(label, *row) for label, row in zip(labels, rows, strict=True)]
             matrix, strays = self._numbers(rows, numbers, start)
             columns = tuple(strings_of([row[column] for row in rows]) for column in strings)
@@ -100,7 +86,7 @@ class RowsTable(LinelessTable):
         return np.array(parsed, float).reshape(shape), tuple(strays)
 
 
-class NumberRowsTable(LinelessTable):
+class NumberRowsTable(Table):
     """Unlabelled lists of finite numbers for a model, already packed into a matrix."""
 
     reading = _LISTS
@@ -120,11 +106,6 @@ def pack_rows(rows: Sequence[Sequence[Cell]], width: int) -> Floats | None:
     except (struct.error, OverflowError):
         return None
     return np.ndarray((len(rows), width), float, packed)
-
-
-def has_own_labels(table: Table) -> bool:
-    """Whether the labels came apart from the rows, as JSON's `labels`."""
-    return isinstance(table, RowsTable) and table.labels is not None
 
 
 def spelt(cell: Cell) -> str:

@@ -18,10 +18,10 @@ from oddsmith.errors import InvalidError, quote
 from oddsmith.limits import MAX_SPARSE_INDEX
 from oddsmith.readers.compression import Packed
 from oddsmith.readers.numerals import PLAIN_PATTERN, Numerals
-from oddsmith.readers.sparse import place_of, sparse_chunk
-from oddsmith.readers.table import Chunk, Known, require_shape
+from oddsmith.readers.sparse import position_of, sparse_chunk
+from oddsmith.readers.table import Chunk, Known, Table, require_shape
 from oddsmith.readers.text.arrow import lengths, one_string, to_arrow, to_mask, to_numpy
-from oddsmith.readers.text.lines import Lines, TextSource
+from oddsmith.readers.text.decoding import TextBlock, TextSource
 from oddsmith.readers.text.values import read_strings
 from oddsmith.schemas.options import ReadOptions
 from oddsmith.schemas.replies import Reading
@@ -34,7 +34,7 @@ _SEVERAL_LABELS = re.compile(r"\d,[-+]?\d")
 def claims(file: Packed, options: ReadOptions, known: Known | None) -> bool:
     """Whether most of what follows the labels of the first lines is `index:value`."""
     source = TextSource(file.open, options.encoding or "utf-8")
-    head = next(source.blocks(options.skip_rows or 0), Lines(1, b"")).data[:20_000]
+    head = next(source.blocks(options.skip_rows or 0), TextBlock(1, b"")).data[:20_000]
     text = _REMARKS.sub(b"", head).decode(errors="ignore")
     rows = [line.split() for line in text.split("\n")[:50]]
     entries = [word for row in rows for word in row[1:200]]
@@ -56,12 +56,8 @@ class _Rows:
     values: Floats
 
 
-class LibsvmTable:
+class LibsvmTable(Table):
     """A LIBSVM file. Its range of indexes is the model's or, in training, takes a pass to find."""
-
-    names = None
-    numerals = Numerals()
-    text_columns: frozenset[int] = frozenset()
 
     def __init__(self, file: Packed, options: ReadOptions, known: Known | None) -> None:
         self._source = TextSource(file.open, options.encoding or "utf-8")
@@ -101,7 +97,7 @@ class LibsvmTable:
         for parts in self._batches():
             labels = read_strings(pa.concat_arrays([rows.labels for rows in parts]))
             sizes = np.concatenate([rows.sizes for rows in parts])
-            positions = place_of(np.concatenate([rows.indexes for rows in parts]), self._first)
+            positions = position_of(np.concatenate([rows.indexes for rows in parts]), self._first)
             values = np.concatenate([rows.values for rows in parts])
             yield sparse_chunk(self, start, labels, (values, positions, sizes), numbers, strings)
             start += len(sizes)
@@ -126,7 +122,7 @@ class LibsvmTable:
 open_file = LibsvmTable
 
 
-def _parse(block: Lines) -> _Rows:
+def _parse(block: TextBlock) -> _Rows:
     has_remarks = b"#" in block.data or b"qid" in block.data
     data = _REMARKS.sub(b"", block.data) if has_remarks else block.data
     lines = pc.ascii_trim_whitespace(pc.split_pattern(one_string(data), "\n").values)

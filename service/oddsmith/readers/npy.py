@@ -15,18 +15,15 @@ from oddsmith.errors import InvalidError
 from oddsmith.readers.compression import Packed
 from oddsmith.readers.formats import plain_numerals, reading_of
 from oddsmith.readers.numerals import Numerals
-from oddsmith.readers.table import Chunk, Known, Strays, Strings, as_slice, require_shape
+from oddsmith.readers.table import Chunk, Known, Strays, Strings, Table, as_slice, require_shape
 from oddsmith.schemas.options import ReadOptions
 
 _CHUNK_CELLS = 1 << 18
 _DAMAGE = ValueError, OverflowError, MemoryError, SyntaxError, TypeError, tokenize.TokenError
 
 
-class ArrayTable:
+class ArrayTable(Table):
     """A two-dimensional array of numbers as a table, in which NaN is a missing value."""
-
-    names = None
-    text_columns: frozenset[int] = frozenset()
 
     def __init__(self, load: Callable[[], NDArray[Any]], numerals: Numerals) -> None:
         self.load = load
@@ -42,9 +39,6 @@ class ArrayTable:
         self.numerals = numerals
         self.reading = reading_of("npy", numerals)
 
-    def line(self, row: int) -> None:
-        return None
-
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
         size = max(1, _CHUNK_CELLS // self.width)
         for start in range(0, self.rows, size):
@@ -57,6 +51,10 @@ class ArrayTable:
 
 def open_file(file: Packed, options: ReadOptions, known: Known | None) -> ArrayTable:
     return open_npy(file.path, plain_numerals(options, known))
+
+
+def open_array(array: NDArray[Any], options: ReadOptions, known: Known | None) -> ArrayTable:
+    return ArrayTable(lambda: array, plain_numerals(options, known))
 
 
 def open_npy(source: Path | bytes, numerals: Numerals) -> ArrayTable:

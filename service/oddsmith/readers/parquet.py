@@ -12,7 +12,7 @@ from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.compression import Packed
 from oddsmith.readers.formats import plain_numerals, reading_of
 from oddsmith.readers.npy import blank_non_numbers
-from oddsmith.readers.table import Chunk, Known, Strays, require_shape
+from oddsmith.readers.table import Chunk, Known, Strays, Table, require_shape
 from oddsmith.readers.text.arrow import to_mask, to_numpy
 from oddsmith.readers.text.cells import ColumnCells
 from oddsmith.readers.text.values import read_numbers, read_strings
@@ -23,7 +23,7 @@ _LEAST_CELL_BYTES = 2
 """The least that a cell counts towards the size limit: equal values pack to almost nothing."""
 
 
-class ParquetTable:
+class ParquetTable(Table):
     """A Parquet file. Columns that are not numeric are read as the text that CSV would hold."""
 
     def __init__(self, file: Packed, options: ReadOptions, known: Known | None) -> None:
@@ -38,13 +38,10 @@ class ParquetTable:
         self.width = len(fields)
         require_shape(metadata.num_rows, self.width)
         file.require_room(max(unpacked, _LEAST_CELL_BYTES * metadata.num_rows * self.width))
-        self.names = tuple(field.name.strip() for field in fields)
+        self.names: tuple[str, ...] = tuple(field.name.strip() for field in fields)
         self.text_columns = frozenset(at for at, one in enumerate(fields) if not _is_number(one))
         self.numerals = plain_numerals(options, known)
         self.reading = reading_of("parquet", self.numerals, header=True)
-
-    def line(self, row: int) -> None:
-        return None
 
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
         start = 0

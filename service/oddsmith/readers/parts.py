@@ -11,7 +11,7 @@ from oddsmith.readers.compression import NamedFile
 from oddsmith.readers.faults import parts_disagree
 from oddsmith.readers.formats import open_table, sniff
 from oddsmith.readers.headings import Heading, PlainNames, distinct_names
-from oddsmith.readers.table import Chunk, Known, Reconcilable, Table
+from oddsmith.readers.table import Chunk, Known, Table
 from oddsmith.schemas.options import ReadOptions
 
 
@@ -39,7 +39,7 @@ Opener = Callable[[Callable[[NamedFile], Part | None], Sequence[NamedFile]], Ite
 """A `map` that opens files, in this process or on a cluster."""
 
 
-class PartsTable:
+class PartsTable(Table):
     def __init__(self, parts: Sequence[Part]) -> None:
         first = parts[0].table
         self.parts = parts
@@ -58,13 +58,13 @@ class PartsTable:
         if not rows:
             raise _no_rows()
 
-    def locate(self, row: int) -> tuple[str, Table, int]:
-        at = bisect_right(self.starts, row) - 1
-        return self.parts[at].name, self.parts[at].table, row - self.starts[at]
-
     def line(self, row: int) -> int | None:
-        _, table, own_row = self.locate(row)
-        return table.line(own_row)
+        return self.where(row)[1]
+
+    def where(self, row: int) -> tuple[str, int | None]:
+        at = bisect_right(self.starts, row) - 1
+        location, line = self.parts[at].table.where(row - self.starts[at])
+        return f"{location} of {self.parts[at].name!r}", line
 
 
 def open_parts(
@@ -79,10 +79,8 @@ def open_parts(
     parts = [first, *(_aligned(part, first) for part in others)]
     kept = {part.name for part in parts}
     list(each(partial(_require_no_row, first, options), [f for f in files if f.name not in kept]))
-    if isinstance(first.table, Reconcilable):
-        tables = first.table.reconciled({part.name: part.table for part in parts})
-        parts = [replace(part, table=table) for part, table in zip(parts, tables, strict=True)]
-    return PartsTable(parts)
+    tables = first.table.reconciled({part.name: part.table for part in parts})
+    return PartsTable([replace(part, table=one) for part, one in zip(parts, tables, strict=True)])
 
 
 def _open(options: ReadOptions, known: Known | None, file: NamedFile) -> Part | None:

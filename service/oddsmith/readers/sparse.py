@@ -1,6 +1,6 @@
 """Sparse rows: building their chunks, and keeping only the columns that training saw.
 
-An index is what the user writes. Its place counts the features from 0.
+An index is what the user writes. Its position counts the features from 0.
 """
 
 from collections.abc import Sequence
@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 _INDEXES = MAX_SPARSE_INDEX + 1
 
 
-def place_of(indexes: Ints, first_index: int) -> Ints:
-    """Where indexes start at 1, a 0 wraps round to a place that no model has."""
+def position_of(indexes: Ints, first_index: int) -> Ints:
+    """Where indexes start at 1, a 0 wraps round to a position that no model has."""
     return (indexes - first_index) % _INDEXES
 
 
-def index_of(place: int, first_index: int) -> int:
-    return (place + first_index) % _INDEXES
+def index_of(position: int, first_index: int) -> int:
+    return (position + first_index) % _INDEXES
 
 
 def as_sparse(x: Matrix) -> "csr_array[Any]":
@@ -36,12 +36,12 @@ def as_sparse(x: Matrix) -> "csr_array[Any]":
     return csr_array(x)
 
 
-def from_entries(values: Floats, places: Ints, sizes: Ints, width: int) -> "csr_array[Any]":
+def from_entries(values: Floats, positions: Ints, sizes: Ints, width: int) -> "csr_array[Any]":
     """Row `i` has the next `sizes[i]` values."""
     from scipy.sparse import csr_array
 
     starts = np.append(0, np.cumsum(sizes)).astype(np.int32)
-    return csr_array((values, places.astype(np.int32, copy=False), starts), (len(sizes), width))
+    return csr_array((values, positions.astype(np.int32, copy=False), starts), (len(sizes), width))
 
 
 def sparse_chunk(
@@ -56,8 +56,8 @@ def sparse_chunk(
 
     The matrix is wider than the table where the rows have indexes that training never saw.
     """
-    values, places, sizes = entries
-    width = max(table.width - 1, int(places.max(initial=0)) + 1)
+    values, positions, sizes = entries
+    width = max(table.width - 1, int(positions.max(initial=0)) + 1)
     strays: tuple[Strays, ...] = ()
     if numbers and numbers[0] == 0:
         parsed = [table.numerals.parse(level) for level in labels.levels]
@@ -66,15 +66,15 @@ def sparse_chunk(
             strays = (Strays(0, len(rows), first_row + int(rows[0]), (spelt,)),)
         starts = np.cumsum(sizes) - sizes
         values = np.insert(values, starts, np.array(parsed, float)[labels.codes])
-        places, sizes, width = np.insert(places + 1, starts, 0), sizes + 1, width + 1
+        positions, sizes, width = np.insert(positions + 1, starts, 0), sizes + 1, width + 1
     return Chunk(
-        first_row, from_entries(values, places, sizes, width), (labels,) * len(strings), strays
+        first_row, from_entries(values, positions, sizes, width), (labels,) * len(strings), strays
     )
 
 
 @dataclass(frozen=True)
 class UsedColumns:
-    """The places that hold a value in training. Only they cost time and memory."""
+    """The positions that hold a value in training. Only they cost time and memory."""
 
     places: Ints
     width: int
@@ -94,9 +94,9 @@ class UsedColumns:
         ranks[self.places] = np.arange(len(self.places))
         return ranks
 
-    def rank(self, places: Ints) -> Ints:
-        """Each place's number among the used ones, or -1."""
-        return self._ranks.take(places, mode="clip")
+    def rank(self, positions: Ints) -> Ints:
+        """Each position's number among the used ones, or -1."""
+        return self._ranks.take(positions, mode="clip")
 
     def narrow(self, x: Matrix) -> "csr_array[Any]":
         """The used columns of `x`."""

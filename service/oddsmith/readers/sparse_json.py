@@ -9,22 +9,14 @@ import numpy as np
 from oddsmith.errors import InvalidError, quote
 from oddsmith.limits import MAX_SPARSE_INDEX
 from oddsmith.readers.faults import not_a_number
-from oddsmith.readers.json_rows import (
-    Cell,
-    LinelessTable,
-    Row,
-    require_lengths,
-    require_rows,
-    spelt,
-    strings_of,
-)
-from oddsmith.readers.sparse import place_of, sparse_chunk
-from oddsmith.readers.table import Chunk, Known
+from oddsmith.readers.json_rows import Cell, Row, require_lengths, require_rows, spelt, strings_of
+from oddsmith.readers.sparse import position_of, sparse_chunk
+from oddsmith.readers.table import Chunk, Known, Table
 
 _KEY = re.compile(r"\s*(x?)([0-9]{1,9})\s*", re.IGNORECASE)
 
 
-class SparseRowsTable(LinelessTable):
+class SparseRowsTable(Table):
     """Rows whose keys are the training file's indexes, or names: `x1` is the first column."""
 
     def __init__(
@@ -39,7 +31,7 @@ class SparseRowsTable(LinelessTable):
         rows = [self._entries(row, cells) for row, cells in enumerate(self._instances)]
         indexes = np.array([index for row in rows for index in row], np.int32)
         values = np.array([value for row in rows for value in row.values()], float)
-        positions = place_of(indexes, self.reading.first_index or 0)
+        positions = position_of(indexes, self.reading.first_index or 0)
         entries = values, positions, np.array([len(row) for row in rows])
         yield sparse_chunk(self, 0, strings_of(self._labels), entries, numbers, strings)
 

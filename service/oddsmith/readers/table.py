@@ -3,10 +3,11 @@
 Columns are counted from 0 in the file's order, and rows from 0 among the data rows.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 
@@ -87,50 +88,38 @@ class Known:
     """Which of them held words."""
 
 
-class Table(Protocol):
+class Table(ABC):
     """A file, or JSON rows, whose shape is settled and whose rows are still unread."""
 
-    @property
-    def reading(self) -> Reading:
-        """Its format and dialect."""
+    reading: Reading
+    """Its format and dialect."""
+    width: int
+    """The number of columns."""
+    numerals: Numerals = Numerals()
+    """How its numbers are spelt."""
+    names: tuple[str, ...] | None = None
+    """The header's cells, trimmed, or None. They may be blank or repeat."""
+    text_columns: frozenset[int] = frozenset()
+    """The columns that seem to hold words, going by the first rows."""
+    has_own_labels = False
+    """Whether the labels came apart from the rows, as JSON's `labels`."""
 
-    @property
-    def numerals(self) -> Numerals:
-        """How its numbers are spelt."""
-
-    @property
-    def width(self) -> int:
-        """The number of columns."""
-
-    @property
-    def names(self) -> tuple[str, ...] | None:
-        """The header's cells, trimmed, or None. They may be blank or repeat."""
-
-    @property
-    def text_columns(self) -> frozenset[int]:
-        """The columns that seem to hold words, going by the first rows."""
-
+    @abstractmethod
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
         """Read every row, in flat memory. A column may be in both lists. It may be called again."""
 
     def line(self, row: int) -> int | None:
         """The file's line, from 1, on which a row starts. It may be slow: it is for errors."""
+        return None
 
+    def where(self, row: int) -> tuple[str, int | None]:
+        """A row's location for a message, and its line if the data has lines."""
+        line = self.line(row)
+        return (f"Row {row + 1}" if line is None else f"Line {line}"), line
 
-@runtime_checkable
-class InParts(Protocol):
-    """A table that is made of several files."""
-
-    def locate(self, row: int) -> tuple[str, Table, int]:
-        """The name of a row's file, that file as a table, and the row's number in it."""
-
-
-@runtime_checkable
-class Reconcilable(Protocol):
-    """A table whose reading depends on its rows, so that several files must agree on one."""
-
-    def reconciled(self, parts: Mapping[str, Any]) -> Sequence[Table]:
-        """These tables of its own type, given by their files' names, all read in one way."""
+    def reconciled(self, parts: Mapping[str, Any]) -> Sequence["Table"]:
+        """Make several files of this type, given by name, agree on what their rows had settled."""
+        return list(parts.values())
 
 
 def require_shape(rows: int, width: int) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from oddsmith.errors import InvalidError, count, quote, quote_some
 from oddsmith.readers.faults import not_a_number
 from oddsmith.readers.headings import Heading
-from oddsmith.readers.json_rows import LinelessTable, spelt, strings_of
+from oddsmith.readers.json_rows import spelt, strings_of
 from oddsmith.readers.npy import ArrayTable, blank_non_numbers
 from oddsmith.readers.numerals import Numerals
 from oddsmith.readers.sparse import sparse_chunk
@@ -79,7 +79,7 @@ def _by_name(tensors: Mapping[str, Tensor], known: Known) -> Table:
     return _ColumnsTable(columns, names)
 
 
-class _ColumnsTable(LinelessTable):
+class _ColumnsTable(Table):
     """A table with one array for each column. NaN, a blank and null are missing values."""
 
     def __init__(self, columns: Sequence[Tensor], names: tuple[str, ...] | None) -> None:
@@ -113,7 +113,7 @@ class _ColumnsTable(LinelessTable):
         return next(ArrayTable(lambda: column[:, None], self.numerals).chunks([], [0])).strings[0]
 
 
-class _SparseMatrixTable(LinelessTable):
+class _SparseMatrixTable(Table):
     """A matrix for a model of LIBSVM data, which is scored by its non-zero entries."""
 
     def __init__(self, matrix: Tensor, known: Known) -> None:

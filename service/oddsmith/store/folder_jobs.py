@@ -4,22 +4,18 @@ import fcntl
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
-from pydantic import ValidationError
 from pydantic_core import to_json
 
 from oddsmith.schemas.bodies import Progress
 from oddsmith.store.files import locked, remove_durably, replace_durably, sync
 from oddsmith.store.folder_layout import FolderLayout, ids_in
-from oddsmith.store.jobs import Claim, Failure, Job, Receipt
-
-Content = TypeVar("Content", Job, Receipt, Progress)
+from oddsmith.store.jobs import Claim, Failure, Job, JobStore, Receipt, read_record
 
 _PROGRESS_BYTES = 256
 
 
-class FolderJobs:
+class FolderJobs(JobStore):
     """The job store. Claims have a lock of their own, which is never held while the disk syncs."""
 
     poll_seconds = 0.2
@@ -27,12 +23,9 @@ class FolderJobs:
     def __init__(self, layout: FolderLayout) -> None:
         self._at = layout
 
-    def depth(self) -> int:
-        return len(ids_in(self._at.claims) | self.unfinished())
-
     def admit(self, job_id: str, most: int) -> Claim | None:
         with locked(self._at.claims):
-            return _Claim(self._at, job_id) if self.depth() < most else None
+            return _Claim(self._at, job_id) if len(self.under_way()) < most else None
 
     def add(self, job: Job, upload: Path) -> None:
         replace_durably(upload, self.upload(job.id))
@@ -42,22 +35,12 @@ class FolderJobs:
     def upload(self, job_id: str) -> Path:
         return self._at.uploads / job_id
 
-    def get(self, job_id: str) -> Job | None:
-        # In this order, a job that is failing just now is seen in one folder or the other.
-        unfinished = _read(Job, self._at.jobs / job_id)
-        return _read(Job, self._at.failed / job_id) or unfinished
-
     def progress(self, job_id: str) -> Progress | None:
-        return _read(Progress, self._at.claims / job_id)
-
-    def unfinished(self) -> set[str]:
-        return ids_in(self._at.jobs)
+        return read_record(Progress, self._read(f"claims/{job_id}"))
 
     def adopt(self) -> list[Claim]:
         adopted: list[Claim] = []
-        for job_id in sorted(
-            ids_in(self._at.claims) | ids_in(self._at.uploads) | self.unfinished()
-        ):
+        for job_id in sorted(self.under_way() | ids_in(self._at.uploads)):
             # Another holds it, or there is no room to claim it: the next call tries again.
             with suppress(OSError):
                 with locked(self._at.claims):
@@ -81,12 +64,9 @@ class FolderJobs:
                 self._at.write(self._at.failed / job_id, to_json(failed))
                 remove_durably(self._at.jobs / job_id)
 
-    def remove(self, job_id: str) -> bool:
+    def remove(self, job_id: str) -> None:
         with self._at.lock():
-            return self._at.remove_records(job_id)
-
-    def receipt(self, key: str) -> Receipt | None:
-        return _read(Receipt, self._at.keys / key)
+            self._at.remove_records(job_id)
 
     def bind(self, receipt: Receipt) -> Receipt:
         with self._at.lock():
@@ -94,6 +74,15 @@ class FolderJobs:
                 return earlier
             self._at.write(self._at.keys / receipt.key, to_json(receipt))
             return receipt
+
+    def _read(self, key: str) -> bytes | None:
+        try:
+            return (self._at.root / key).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def _ids_in(self, folder: str) -> set[str]:
+        return ids_in(self._at.root / folder)
 
 
 class _Claim:
@@ -123,11 +112,3 @@ class _Claim:
                 (self._at.uploads / self.id).unlink(missing_ok=True)
             with locked(self._at.claims):
                 (self._at.claims / self.id).unlink()
-
-
-def _read(schema: type[Content], path: Path) -> Content | None:
-    """Read a stored record. A damaged one counts as absent."""
-    try:
-        return schema.model_validate_json(path.read_bytes())
-    except (FileNotFoundError, ValidationError):
-        return None

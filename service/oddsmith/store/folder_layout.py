@@ -16,7 +16,7 @@ class FolderLayout:
         self.models, self.aliases, self.jobs, self.failed, self.uploads, self.keys, self.claims = (
             self.folders
         )
-        self.draft = root / "draft"
+        self.root, self.draft = root, root / "draft"
         if not all(folder.is_dir() for folder in self.folders):
             for folder in self.folders:
                 folder.mkdir(parents=True, exist_ok=True)

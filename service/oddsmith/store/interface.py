@@ -1,15 +1,15 @@
 """What the service needs of a store. Any number of processes may share one."""
 
-from dataclasses import dataclass
+import heapq
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from oddsmith.errors import ConflictError, NotFoundError, quote, quote_some
+from oddsmith.schemas.names import MODEL_ID
 from oddsmith.store.jobs import Job, JobStore
 
 
-@dataclass(frozen=True)
-class Stored:
+class Stored(NamedTuple):
     """A model's file, as it was a moment ago."""
 
     model_id: str
@@ -19,8 +19,7 @@ class Stored:
 class Store(Protocol):
     """Immutable model files, and aliases that point to them. A write that returns is durable."""
 
-    @property
-    def jobs(self) -> JobStore: ...
+    jobs: JobStore
 
     def check(self) -> None:
         """Raise OSError unless the store can be read and written."""
@@ -33,6 +32,17 @@ class Store(Protocol):
 
         The id of a job with no model is a conflict, where any other name is not found.
         """
+        is_id, tried = MODEL_ID.fullmatch(name), None
+        # A second round is for an alias that moved on, and whose old model went, in between.
+        while (model_id := name if is_id else self._target(name)) and model_id != tried:
+            if stored := self._stored(model_id):
+                return stored
+            if job := self.jobs.get(model_id):
+                raise _unready_model(job)
+            if stored := self._stored(model_id):  # Its job has ended since the first look.
+                return stored
+            tried = model_id
+        raise unknown_model(name)
 
     def recent(self, name: str) -> Stored:
         """As `find`, but it may be a moment old, or older while the store cannot be reached."""
@@ -45,6 +55,7 @@ class Store(Protocol):
 
     def newest(self, limit: int, after: str | None) -> list[str]:
         """The ids of the newest models and jobs that are older than `after`."""
+        return heapq.nlargest(limit, (one for one in self._ids() if after is None or one < after))
 
     def delete(self, model_id: str) -> None:
         """Remove a job's record and then its model, unless an alias points to it."""
@@ -65,20 +76,27 @@ class Store(Protocol):
     def forget(self, before: int) -> None:
         """Drop the keys and traces of deleted aliases that predate this and every training."""
 
+    def _ids(self) -> set[str]:
+        """The ids of all models and jobs."""
 
-def unready_model(job: Job) -> ConflictError:
+    def _target(self, name: str) -> str | None:
+        """The id that an alias points to."""
+
+    def _stored(self, model_id: str) -> Stored | None:
+        """A model's file, if it has one."""
+
+    def _require_unused(self, model_id: str) -> None:
+        if names := [name for name, target in self.aliases().items() if target == model_id]:
+            cause = f"An alias points to this model: {quote_some(names)}."
+            raise ConflictError("model_in_use", f"{cause} Move or delete the alias first.")
+
+
+def _unready_model(job: Job) -> ConflictError:
     if job.failure:
         detail = f"The training of this model failed. GET /models/{job.id} says why."
         return ConflictError("model_failed", detail)
     detail = f"This model is not trained yet. Wait until GET /models/{job.id} says `ready`."
     return ConflictError("model_not_ready", detail)
-
-
-def model_in_use(aliases: list[str]) -> ConflictError:
-    return ConflictError(
-        "model_in_use",
-        f"An alias points to this model: {quote_some(aliases)}. Move or delete the alias first.",
-    )
 
 
 def unknown_model(name: str) -> NotFoundError:

@@ -1,13 +1,23 @@
 """What the service needs of a store to keep jobs. A job has the id of the model that it makes."""
 
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from oddsmith import errors
 from oddsmith.errors import OddsmithError
 from oddsmith.schemas.bodies import Progress
+
+Content = TypeVar("Content", bound=BaseModel)
+
+
+def read_record(schema: type[Content], content: bytes | None) -> Content | None:
+    """Parse a stored record. A damaged one counts as absent."""
+    try:
+        return schema.model_validate_json(content) if content else None
+    except ValidationError:
+        return None
 
 
 class Record(BaseModel):
@@ -57,8 +67,7 @@ class Job(Record):
 class Claim(Protocol):
     """A slot in the queue, and the sole right to its job. It lapses when its process dies."""
 
-    @property
-    def id(self) -> str: ...
+    id: str
 
     def report(self, progress: Progress) -> None:
         """Share progress with other processes. It may be lost, but never waits or fails."""
@@ -70,15 +79,15 @@ class Claim(Protocol):
 class JobStore(Protocol):
     """Keeps claims, job records and receipts. A training tied to its request has no record."""
 
-    @property
-    def poll_seconds(self) -> float:
-        """How often to look for what other processes have done."""
+    poll_seconds: float
+    """How often to look for what other processes have done."""
 
-    def depth(self) -> int:
-        """How many trainings are arriving, waiting or running, in all processes."""
+    def under_way(self) -> set[str]:
+        """The ids of the trainings that are arriving, waiting or running, in all processes."""
+        return self._ids_in("claims") | self.unfinished()
 
     def admit(self, job_id: str, most: int) -> Claim | None:
-        """Claim a new id, unless the depth is `most` already."""
+        """Claim a new id, unless `most` are under way already."""
 
     def add(self, job: Job, upload: Path) -> None:
         """Keep a scratch file as a claimed job's upload, and then its record."""
@@ -88,12 +97,16 @@ class JobStore(Protocol):
 
     def get(self, job_id: str) -> Job | None:
         """The record of an unfinished or a failed job."""
+        # In this order, a job that is failing just now is seen in one folder or the other.
+        unfinished = read_record(Job, self._read(f"jobs/{job_id}"))
+        return read_record(Job, self._read(f"failed/{job_id}")) or unfinished
 
     def progress(self, job_id: str) -> Progress | None:
         """What the holder of a job's claim last reported."""
 
     def unfinished(self) -> set[str]:
         """The ids of the records that have no failure."""
+        return self._ids_in("jobs")
 
     def adopt(self) -> list[Claim]:
         """Claim the unfinished jobs that nobody holds, oldest first, and clear what others left."""
@@ -104,11 +117,18 @@ class JobStore(Protocol):
     def fail(self, job_id: str, failure: Failure) -> None:
         """Put a failure in the record, unless the record is gone."""
 
-    def remove(self, job_id: str) -> bool:
-        """Remove the record, and say whether there was one. A published model stays."""
+    def remove(self, job_id: str) -> None:
+        """Remove the record, if there is one. A published model stays."""
 
     def receipt(self, key: str) -> Receipt | None:
         """What the digest of an idempotency key is bound to."""
+        return read_record(Receipt, self._read(f"keys/{key}"))
 
     def bind(self, receipt: Receipt) -> Receipt:
         """Store a receipt unless its key has one, and give the one that holds."""
+
+    def _read(self, key: str) -> bytes | None:
+        """The content of a file, by its path within the store."""
+
+    def _ids_in(self, folder: str) -> set[str]:
+        """The ids that name files in one of the store's folders."""

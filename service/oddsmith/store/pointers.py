@@ -1,6 +1,8 @@
 """An alias as it is stored: one line, under a name that any file system keeps apart."""
 
 import re
+from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from oddsmith.schemas.names import ALIAS, MODEL_ID
@@ -18,10 +20,13 @@ class Pointer(NamedTuple):
         return f"{self.model_id or '-'} {self.asked_at}\n".encode()
 
 
-def read_pointer(content: bytes) -> Pointer | None:
+ABSENT = Pointer(None, 0)
+
+
+def read_pointer(content: bytes) -> Pointer:
     """Parse a stored alias. A damaged one counts as absent, so it can be set anew."""
     line = _LINE.fullmatch(content)
-    return Pointer(line[1].decode() if line[1] else None, int(line[2])) if line else None
+    return Pointer(line[1].decode() if line[1] else None, int(line[2])) if line else ABSENT
 
 
 def file_name(alias: str) -> str:
@@ -29,6 +34,11 @@ def file_name(alias: str) -> str:
     if not ALIAS.fullmatch(alias):
         raise unknown_alias(alias)
     return re.sub("(?=[A-Z])", "+", alias)
+
+
+@lru_cache(1024)  # Every prediction needs one, and making a path takes longer than using it.
+def alias_file(folder: Path, alias: str) -> Path:
+    return folder / file_name(alias)
 
 
 def alias_name(file: str) -> str:

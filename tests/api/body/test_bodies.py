@@ -85,6 +85,12 @@ def test_the_charset_is_the_default_encoding(client):
     assert [ok(reply, 201)["feature_names"] for reply in replies] == [["größe"]] * 3
 
 
+def test_the_first_of_two_content_types_counts(client):
+    headers = [("Content-Type", f"text/csv; charset={name}") for name in ("cp1252", "koi8-r")]
+    reply = client.post("/train", content=f"y größe\n{FILE}".encode("cp1252"), headers=headers)
+    assert ok(reply, 201)["feature_names"] == ["größe"]
+
+
 @pytest.mark.parametrize(
     ("body", "code", "words"),
     [

@@ -5,7 +5,7 @@ import orjson
 import pytest
 
 from oddsmith.errors import InvalidError
-from oddsmith.handlers.inputs.json_body import JsonData, read_json_rows
+from oddsmith.handlers.inputs.json_body import json_data, read_json_rows
 from oddsmith.handlers.inputs.option_merging import GivenOptions
 from oddsmith.model.predict import predict
 from oddsmith.schemas.options import PredictOptions, TrainOptions
@@ -26,6 +26,10 @@ def read(rows, **keys):
     return read_json_rows(text, GivenOptions(PredictOptions))
 
 
+def rows_of(data):
+    return data.table.args[0]
+
+
 def outcome(model, data):
     try:
         return predict(model, data.table(model.known), data.options).json()
@@ -38,7 +42,7 @@ def test_cells_keep_their_kind_and_large_integers_every_digit():
     labels = [2**53 + 1, 1, 1.5, False, "1"]
     text = json.dumps({"instances": instances, "labels": labels}).encode()
     data = read_json_rows(text, GivenOptions(TrainOptions))
-    assert repr((data.instances, data.labels)) == repr((instances, labels))
+    assert repr(data.table.args[:2]) == repr((instances, labels))
 
 
 @pytest.mark.parametrize("kind", MODELS)
@@ -49,19 +53,19 @@ def test_lists_of_numbers_are_packed_and_score_as_the_lists_do(kind):
     for rows in [[0.5, 7]], many, [[1, 5], [1e9, 0]], [[1, 2, 3]]:
         for keys in {}, {"threshold": 0.3}, {"strict": True}, {"explain": 2}:
             packed = read(rows, **keys)
-            assert isinstance(packed.instances, np.ndarray)
-            assert outcome(model, packed) == outcome(model, JsonData(packed.options, rows))
+            assert isinstance(rows_of(packed), np.ndarray)
+            assert outcome(model, packed) == outcome(model, json_data(packed.options, rows))
 
 
 @pytest.mark.parametrize("rows", [[[2**53 + 1]], [[-(2**70)]], [[1e308, 1e308]], [[1], [1, 2]], []])
 def test_numbers_that_no_matrix_holds_exactly_stay_as_they_were_sent(rows):
-    assert read(rows).instances == rows
+    assert rows_of(read(rows)) == rows
 
 
 @pytest.mark.parametrize("row", [{"a": 1}, [1, "2"], [1, None], [1, True], [1, False]])
 def test_other_rows_are_parsed_only_once(row, monkeypatch):
     monkeypatch.setattr(orjson, "loads", lambda _: pytest.fail("parsed as numbers first"))
-    assert repr(read([row]).instances) == repr([row])
+    assert repr(rows_of(read([row]))) == repr([row])
 
 
 def test_cached_options_do_not_confuse_values_that_python_finds_equal():

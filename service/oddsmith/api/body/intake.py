@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Generic, Self, cast
 
@@ -15,7 +15,7 @@ from oddsmith.api.body.multipart import Form, parse_content_type
 from oddsmith.api.body.upload import Upload
 from oddsmith.api.service import service_of, state_of
 from oddsmith.errors import JOINED_LINES_HINT, InvalidError, StalledError
-from oddsmith.handlers.inputs.data import ArrayData, Data, DataOptions
+from oddsmith.handlers.inputs.data import Data, DataOptions
 from oddsmith.handlers.inputs.json_body import READING_OPTIONS, read_json_rows
 from oddsmith.handlers.inputs.option_merging import (
     GivenOptions,
@@ -27,7 +27,7 @@ from oddsmith.handlers.inputs.option_merging import (
 from oddsmith.handlers.inputs.saved_body import SavedBody
 from oddsmith.limits import MAX_FORM_BYTES
 from oddsmith.readers.formats import NPY
-from oddsmith.readers.npy import open_npy
+from oddsmith.readers.npy import open_array, open_npy
 from oddsmith.readers.numerals import Numerals
 from oddsmith.workers.pool import Lane
 
@@ -76,7 +76,8 @@ class Intake(Generic[Options]):
         if body and NPY.recognises(body):
             options = self.given.validated
             if options.model_fields_set.isdisjoint(READING_OPTIONS):
-                return ArrayData(options, open_npy(body, Numerals()).load())
+                array = open_npy(body, Numerals()).load()
+                return Data(options, partial(open_array, array, options), len(array))
         return None
 
     async def save(self) -> Path:
@@ -90,7 +91,7 @@ class Intake(Generic[Options]):
 
     async def _receive(self) -> None:
         request, upload = self._request, self.upload
-        self._media_type, parameters = _content_type(state_of(request).headers.get(b"content-type"))
+        self._media_type, parameters = _content_type(request.headers.get("content-type"))
         if self._media_type == "multipart/form-data" and parameters.get("boundary"):
             form = Form(parameters["boundary"])
             upload.check_size(declared_size(request) - MAX_FORM_BYTES)
@@ -108,7 +109,7 @@ class Intake(Generic[Options]):
 
 
 def query_of(request: Request) -> Pairs:
-    return _parse_query(request.scope["query_string"])
+    return tuple(request.query_params.multi_items())
 
 
 def query_options(request: Request, schema: type[Options]) -> GivenOptions[Options]:
@@ -158,13 +159,9 @@ async def _next_message(request: Request) -> Message:
         ) from None
 
 
-def _parse_query(query: bytes) -> Pairs:
-    return tuple(QueryParams(query).multi_items()) if query else ()
-
-
 @lru_cache(256)
 def _query_options(schema: Any, query: bytes) -> GivenOptions[Any]:
-    pairs = _parse_query(query)
+    pairs = tuple(QueryParams(query).multi_items())
     refuse_unknown(schema, pairs)
     return GivenOptions(schema, pairs)
 

@@ -7,11 +7,11 @@ import time
 
 from fastapi import APIRouter, Request
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
+from fastapi.routing import APIRoute
 from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from oddsmith.api.middleware.access import KeyGuard
-from oddsmith.api.middleware.direct_route import DirectRoute
 from oddsmith.api.problems import expected_answer, failure_answer
 from oddsmith.api.prometheus import OTHER
 from oddsmith.api.service import RequestState
@@ -21,6 +21,17 @@ from oddsmith.settings import Settings
 _REQUEST_ID = re.compile(rb"[A-Za-z0-9._:/+=-]{1,128}")
 _LOGGED_CHARACTERS = 200
 _NO_REPLY = 499  # As nginx records a request that ended before its reply began.
+
+
+class DirectRoute(APIRoute):
+    """A route whose endpoint the gate calls with the request alone: no parameters or `Depends`.
+
+    For one prediction, FastAPI's own layers would cost as much as the work.
+    """
+
+    async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self.endpoint(Request(scope, receive))
+        await response(scope, receive, send)
 
 
 class Gate:

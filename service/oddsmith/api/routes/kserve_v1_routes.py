@@ -5,9 +5,9 @@ import asyncio
 from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
-from oddsmith.api.middleware.direct_route import DirectRoute
+from oddsmith.api.middleware.gate import DirectRoute
 from oddsmith.api.openapi_parts import NAME, call_request, protocol_errors
-from oddsmith.api.responses import json_response
+from oddsmith.api.responses import JsonReply
 from oddsmith.api.routes.v1_v2_endpoint import answer_call
 from oddsmith.api.service import service_of
 from oddsmith.errors import ConflictError
@@ -44,4 +44,4 @@ async def kserve_model_ready(request: Request) -> Response:
         await asyncio.to_thread(service_of(request).catalog.model, name)
     except ConflictError:
         ready = False
-    return json_response(to_json(ModelReadiness(name=name, ready=ready)))
+    return JsonReply(to_json(ModelReadiness(name=name, ready=ready)))

@@ -1,4 +1,4 @@
-"""`/models`: list, describe, download, import and delete. Plain functions run in threads."""
+"""`/models`: list, describe, report, export, import and delete. Plain functions run in threads."""
 
 import asyncio
 from collections.abc import Iterator
@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
-from oddsmith.api.answering import interruptible
+from oddsmith.api.answering import answer_in_worker, interruptible
 from oddsmith.api.body.intake import Intake, query_options
 from oddsmith.api.openapi_parts import (
     BINARY,
+    HTML_CONTENT,
     ModelName,
     file_body,
     header,
@@ -17,12 +18,13 @@ from oddsmith.api.openapi_parts import (
     query_parameters,
 )
 from oddsmith.api.problems import problem_of
-from oddsmith.api.responses import created, file_response, json_response
+from oddsmith.api.responses import JsonReply, created, file_response
 from oddsmith.api.routes.model_views import describe_job, inputs_json
 from oddsmith.api.service import Service, service_of, state_of
 from oddsmith.errors import ConflictError, NotFoundError
 from oddsmith.handlers.answer import BYTES
 from oddsmith.handlers.import_model import ImportRequest
+from oddsmith.handlers.report_model import ReportRequest
 from oddsmith.jobs.publishing import publish
 from oddsmith.schemas.bodies import FailedModel, ModelPage, NoOptions, PageOptions, PendingModel
 from oddsmith.schemas.inputs import ModelInputs
@@ -30,6 +32,7 @@ from oddsmith.schemas.names import MODEL_ID
 from oddsmith.schemas.replies import ModelInfo, ModelSummary
 from oddsmith.store.ids import creation_time, new_model_id
 from oddsmith.store.interface import unknown_model
+from oddsmith.workers.pool import Lane
 
 router = APIRouter(tags=["Models"])
 
@@ -84,8 +87,8 @@ def get_model(request: Request, name: ModelName) -> Response:
     shown = inputs_json if state_of(request).may_only_predict else to_json
     # The record goes last, so a model is not shown as ready before its alias has moved.
     if MODEL_ID.fullmatch(name) and (job := service.store.jobs.get(name)):
-        return json_response(shown(describe_job(service.store.jobs, job)))
-    return json_response(shown(service.catalog.model(name).info()))
+        return JsonReply(shown(describe_job(service.store.jobs, job)))
+    return JsonReply(shown(service.catalog.model(name).info()))
 
 
 @router.delete(
@@ -122,15 +125,29 @@ def download_model(request: Request, name: ModelName) -> Response:
         raise unknown_model(name) from None
 
 
+@router.get(
+    "/models/{id}/report",
+    response_class=Response,
+    responses={
+        200: {"description": "One page, with no script and no links", "content": HTML_CONTENT},
+        **problems(404, 409, 413, 422, 503, 507),
+    },
+)
+async def get_report(request: Request, name: ModelName) -> Response:
+    """A model as a page to read and forward: how well it does, what drives it, how it was made."""
+    stored = await asyncio.to_thread(service_of(request).store.find, name)
+    async for _ in request.stream():  # From here on, a message means that the client has left.
+        pass
+    return await answer_in_worker(request, Lane.SMALL_SCORING, ReportRequest(stored.model_id))
+
+
 def _entries(
     service: Service, ids: list[str]
 ) -> Iterator[ModelSummary | PendingModel | FailedModel]:
+    jobs, summary = service.store.jobs, service.catalog.summary
     for model_id in ids:
         try:
-            job = service.store.jobs.get(model_id)
-            yield (
-                describe_job(service.store.jobs, job) if job else service.catalog.summary(model_id)
-            )
+            yield describe_job(jobs, job) if (job := jobs.get(model_id)) else summary(model_id)
         except ConflictError as error:
             created_at = creation_time(model_id)
             yield FailedModel(id=model_id, created_at=created_at, error=problem_of(error))

@@ -5,9 +5,8 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from oddsmith.api.openapi_parts import problems
-from oddsmith.api.problems import NotReadyError
 from oddsmith.api.service import service_of
-from oddsmith.errors import BucketError
+from oddsmith.errors import BucketError, UnavailableError
 from oddsmith.schemas.bodies import Health
 
 router = APIRouter(tags=["Service"])
@@ -28,7 +27,7 @@ def ready(request: Request) -> Health:
         raise
     except OSError as error:
         detail = f"The store cannot be used: {error.strerror}. Check its disk and permissions."
-        raise NotReadyError("store_unavailable", detail) from None
+        raise UnavailableError("store_unavailable", detail) from None
     return Health()
 
 
@@ -42,7 +41,7 @@ def metrics(request: Request) -> Response:
     """Count the requests, rows and fits since the service started."""
     service = service_of(request)
     try:
-        depth: float = service.store.jobs.depth()
+        depth: float = len(service.store.jobs.under_way())
     except OSError:  # The other figures matter most while the store is down.
         depth = float("nan")
     return Response(service.metrics.text(depth), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -11,7 +11,7 @@ from oddsmith.api.body.intake import Intake
 from oddsmith.api.idempotency import fingerprint, key_of, same_model
 from oddsmith.api.openapi_parts import EXAMPLE_ALIAS, data_request, header, problems
 from oddsmith.api.prefer import Preferences, parse_prefer
-from oddsmith.api.responses import created, json_response
+from oddsmith.api.responses import JsonReply, created
 from oddsmith.api.routes.model_views import describe_job
 from oddsmith.api.service import Service, service_of
 from oddsmith.handlers.inputs.json_body import read_json_rows
@@ -70,7 +70,7 @@ async def train(request: Request) -> Response:
     if key and (receipt := await asyncio.to_thread(service.store.jobs.receipt, key)):
         # A retry is only compared, so it takes neither a slot in the queue nor disk space.
         async with Intake(request, TrainOptions, hashed=True, kept=False) as intake:
-            job_id = same_model(receipt, await _fingerprint(intake))
+            job_id = same_model(receipt, await fingerprint(intake))
     else:
         job, job_id = await _submit(request, service, key)
         if job.id == job_id and prefer.respond_async and not prefer.wait:
@@ -95,7 +95,7 @@ async def _submit(request: Request, service: Service, key: str | None) -> tuple[
             options = (await asyncio.to_thread(read_json_rows, text, intake.given)).options
         if options.source:  # To refuse it now. The worker looks again, by the settings of its day.
             await asyncio.to_thread(find_files, options.source, service.settings.sources)
-        path, digest = await intake.save(), await _fingerprint(intake)
+        path, digest = await intake.save(), await fingerprint(intake)
         job = Job(
             id=claim.id,
             data_sha256=await upload.sha256(),
@@ -129,12 +129,7 @@ async def _answer(request: Request, service: Service, job_id: str, prefer: Prefe
 
 async def _accepted(service: Service, job: Job, prefer: Preferences) -> Response:
     applied = "respond-async" + ("" if prefer.wait is None else f", wait={prefer.wait}")
-    headers = {"Location": f"/models/{job.id}", "Preference-Applied": applied}
     pending = await asyncio.to_thread(describe_job, service.store.jobs, job)
-    return json_response(to_json(pending), 202, headers)
-
-
-async def _fingerprint(intake: Intake[TrainOptions]) -> str:
-    """Digest the request. The data's own digest covers any options in a JSON body."""
-    options = intake.given.validated.model_dump(exclude_defaults=True)
-    return fingerprint(await intake.upload.sha256(), intake.upload.charset, options)
+    response = JsonReply(to_json(pending), 202, f"/models/{job.id}")
+    response.headers["Preference-Applied"] = applied
+    return response

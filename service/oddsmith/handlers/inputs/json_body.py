@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -30,28 +30,25 @@ _MOST_PACKED_BYTES = 1 << 20
 _QUOTE, _U, _L = b'"ul'
 
 
-@dataclass
-class JsonData(Data[DataOptions]):
-    instances: list[Any] | Floats
-    labels: list[Any] | None = None
-
-    def table(self, known: Known | None = None) -> Table:
-        rows = self.instances
-        if not isinstance(rows, list):
-            if known and rows.shape[1] == len(known.inputs) and not known.reading.sparse:
-                return NumberRowsTable(rows)
-            rows = list(rows.tolist())
-        if known and known.reading.sparse:
-            if self.labels is None and hasattr(self.options, "label"):
-                raise InvalidError("missing_labels", _NO_LABELS + ".")
-            return SparseRowsTable(rows, self.labels, known)
-        return RowsTable(rows, self.labels, known)
-
-    def rows_in_memory(self) -> int:
-        return len(self.instances)
+def json_data(
+    options: DataOptions, rows: list[Any] | Floats, labels: list[Any] | None = None
+) -> Data[DataOptions]:
+    return Data(options, partial(_table, rows, labels, options), len(rows))
 
 
-def read_json_rows(text: bytes, given: GivenOptions[DataOptions]) -> JsonData[DataOptions]:
+def _table(rows: Any, labels: list[Any] | None, options: ReadOptions, known: Known | None) -> Table:
+    if not isinstance(rows, list):
+        if known and rows.shape[1] == len(known.inputs) and not known.reading.sparse:
+            return NumberRowsTable(rows)
+        rows = rows.tolist()
+    if known and known.reading.sparse:
+        if labels is None and hasattr(options, "label"):
+            raise InvalidError("missing_labels", _NO_LABELS + ".")
+        return SparseRowsTable(rows, labels, known)
+    return RowsTable(rows, labels, known)
+
+
+def read_json_rows(text: bytes, given: GivenOptions[DataOptions]) -> Data[DataOptions]:
     """Parse a body, and validate its keys along with the options that came beside it."""
     rows: Rows | _NumberRows
     if "label" in given.names:
@@ -65,9 +62,9 @@ def read_json_rows(text: bytes, given: GivenOptions[DataOptions]) -> JsonData[Da
     if not READING_OPTIONS.isdisjoint(named):
         raise inapplicable(min(named & READING_OPTIONS), "to JSON rows, only to files")
     if type(rows) is not LabelledRows:
-        return JsonData(options, rows.instances)
+        return json_data(options, rows.instances)
     _check_label_source(rows, options)
-    return JsonData(options, rows.instances, rows.labels)
+    return json_data(options, rows.instances, rows.labels)
 
 
 def _matrix(rows: Any) -> Floats:

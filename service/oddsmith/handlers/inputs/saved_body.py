@@ -1,16 +1,18 @@
 """A request's body in a file, which a worker turns into `Data`."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Generic
 
 from pydantic import ValidationError
 
-from oddsmith.handlers.inputs.data import Data, DataOptions, FileData, SourceData
+from oddsmith.handlers.inputs.data import Data, DataOptions
 from oddsmith.handlers.inputs.json_body import read_json_rows
 from oddsmith.handlers.inputs.option_merging import GivenOptions
 from oddsmith.readers.compression import Packed
-from oddsmith.readers.formats import JSON
+from oddsmith.readers.formats import JSON, open_table
+from oddsmith.readers.parts import open_parts
 from oddsmith.schemas.options import ReadOptions
 from oddsmith.settings import Settings
 from oddsmith.sources.listing import digest_of, find_files
@@ -42,8 +44,9 @@ class SavedBody(Generic[DataOptions]):
             options = options.validated
         if source := getattr(options, "source", None):
             files = find_files(source, self._sources)
-            return SourceData(options, files, digest_of(source, files))
+            table = partial(open_parts, files, options)
+            return Data(options, table, source_digest=digest_of(source, files))
         charset = None
         with suppress(ValidationError):  # Some tools say `charset=binary`.
             charset = ReadOptions(encoding=self._charset).encoding
-        return FileData(options, file, charset)
+        return Data(options, partial(open_table, file, options, charset=charset))

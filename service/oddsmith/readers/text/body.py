@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from oddsmith.errors import InvalidError
 from oddsmith.readers.numerals import is_numeral
+from oddsmith.readers.text.decoding import TextBlock, TextSource, count_lines
 from oddsmith.readers.text.head import is_comment
-from oddsmith.readers.text.lines import Lines, TextSource, count_lines
-from oddsmith.readers.text.records import BLANKS, split_records, whole_records
+from oddsmith.readers.text.splitting import BLANKS, split_records, whole_records
 
 _HASH_LINE = re.compile(rb"^[ \t]*#[^\n]*", re.MULTILINE)
 _QUOTED = re.compile(rb'"[^"]*"')
@@ -26,7 +26,7 @@ class DataLines:
     fenced: bool
     starts_with_numbers: bool
 
-    def blocks(self) -> Iterator[tuple[Lines, bool]]:
+    def blocks(self) -> Iterator[tuple[TextBlock, bool]]:
         """Blocks of whole records, and whether each is quoted strictly."""
         blocks = self.source.blocks(self.first_line - 1)
         blocks = self._uncommented(map(_unfenced, blocks) if self.fenced else blocks)
@@ -46,7 +46,7 @@ class DataLines:
         is_spaced = line.lstrip("#")[:1] in ("", " ")
         return is_spaced and not self.width <= len(record.cells) <= self.cells
 
-    def _uncommented(self, blocks: Iterable[Lines]) -> Iterator[Lines]:
+    def _uncommented(self, blocks: Iterable[TextBlock]) -> Iterator[TextBlock]:
         """Replace each comment with a blank line. A line inside a quoted cell is no comment."""
         quotes = 0
         for block in blocks:
@@ -58,7 +58,7 @@ class DataLines:
                     kept.append(data[start : found.start()])
                     start = counted = found.end()
             quotes += data.count(b'"', counted) if b'"' in data else 0
-            yield Lines(block.first_line, b"".join([*kept, data[start:]])) if kept else block
+            yield TextBlock(block.first_line, b"".join([*kept, data[start:]])) if kept else block
 
     def refuse_gaps(self, first_line: int) -> None:
         """Refuse a blank line amid rows of one column: skipping it could shift the predictions."""
@@ -79,8 +79,8 @@ class DataLines:
                 )
 
 
-def _unfenced(block: Lines) -> Lines:
+def _unfenced(block: TextBlock) -> TextBlock:
     """The block, with a blank line in place of the fence that closes a code block."""
     text = block.data.rstrip()
     start = text.rfind(b"\n") + 1
-    return Lines(block.first_line, text[:start] + b"\n") if text[start:] == b"```" else block
+    return TextBlock(block.first_line, text[:start] + b"\n") if text[start:] == b"```" else block

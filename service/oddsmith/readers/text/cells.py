@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -11,27 +10,13 @@ import pyarrow.csv
 
 from oddsmith.core.arrays import Ints
 from oddsmith.readers.text.arrow import lengths, one_string, to_arrow
-from oddsmith.readers.text.lines import Lines
-from oddsmith.readers.text.records import BLANKS, ragged, split_records
+from oddsmith.readers.text.decoding import TextBlock
+from oddsmith.readers.text.splitting import BLANKS, ragged, split_records
 
 # Arrow's CSV reader has a cost for each call and each column, which only long columns repay.
 _FEW_BYTES = 1 << 15
 _MANY_COLUMNS = 200
 _SPACES = "".join(char for char in map(chr, range(0x3001)) if char.isspace() and char != "\n")
-
-
-class Cells(Protocol):
-    """The rows of one block, without the blank ones."""
-
-    @property
-    def rows(self) -> int:
-        """The number of rows."""
-
-    def column(self, index: int) -> pa.Array:
-        """One column's cells, as strings or as a dictionary of strings."""
-
-    def groups(self, columns: Sequence[int]) -> Iterator[tuple[slice, pa.Array]]:
-        """Slices of `columns`, each with its cells as one array of strings, row after row."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +39,7 @@ class FlatCells:
         return self.cells.take(to_arrow(self.starts + index))
 
     def groups(self, columns: Sequence[int]) -> Iterator[tuple[slice, pa.Array]]:
+        """Slices of `columns`, each with its cells as one array of strings, row after row."""
         wanted = (self.starts[:, None] + np.asarray(columns, np.intp)).ravel()
         everything = len(wanted) == len(self.cells) and bool((np.diff(columns) == 1).all())
         yield slice(None), self.cells if everything else self.cells.take(to_arrow(wanted))
@@ -90,6 +76,7 @@ class ColumnCells:
         return int(self.table.num_rows)
 
     def column(self, index: int) -> pa.Array:
+        """One column's cells, as strings or as a dictionary of strings."""
         return self.table.column(str(index)).chunk(0)
 
     def groups(self, columns: Sequence[int]) -> Iterator[tuple[slice, pa.Array]]:
@@ -97,7 +84,11 @@ class ColumnCells:
             yield slice(position, position + 1), self.column(index)
 
 
-def split_flat(block: Lines, delimiter: str, width: int) -> FlatCells:
+Cells = FlatCells | ColumnCells
+"""The rows of one block, without the blank ones."""
+
+
+def split_flat(block: TextBlock, delimiter: str, width: int) -> FlatCells:
     """Split any block, whatever the length of its rows."""
     if b'"' in block.data:
         lines = block.data.decode().split("\n")
@@ -124,7 +115,7 @@ def split_flat(block: Lines, delimiter: str, width: int) -> FlatCells:
 
 
 def split_columns(
-    block: Lines, delimiter: str, width: int, numbers: Sequence[int], strings: Sequence[int]
+    block: TextBlock, delimiter: str, width: int, numbers: Sequence[int], strings: Sequence[int]
 ) -> ColumnCells | None:
     """Split a strictly quoted block with Arrow's CSV reader, or None if `split_flat` must."""
     data = block.data

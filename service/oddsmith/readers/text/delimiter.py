@@ -8,7 +8,7 @@ from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.numerals import is_numeral
 from oddsmith.readers.table import Known
 from oddsmith.readers.text.head import NUMBER, Head, is_comment, kinds, usual_width
-from oddsmith.readers.text.records import BLANKS, TextRecord
+from oddsmith.readers.text.splitting import BLANKS, TextRecord
 from oddsmith.schemas.options import ReadOptions
 
 # In order of preference, as a comma is the likeliest to stand inside a cell.

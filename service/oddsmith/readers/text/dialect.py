@@ -11,13 +11,13 @@ from oddsmith.readers.numerals import Numerals, is_numeral
 from oddsmith.readers.table import Known
 from oddsmith.readers.text.body import DataLines
 from oddsmith.readers.text.cells import split_flat
+from oddsmith.readers.text.decoding import TextSource, count_lines
 from oddsmith.readers.text.delimiter import declared_delimiter, find_delimiter
 from oddsmith.readers.text.head import MISSING, NUMBER, WORD, Head, Sample, kinds, read_head
 from oddsmith.readers.text.header import FirstRow, is_header, names_the_inputs, unsure_of_header
-from oddsmith.readers.text.lines import TextSource, count_lines
 from oddsmith.readers.text.marks import find_marks
 from oddsmith.readers.text.preamble import Page, find_top, has_row_names
-from oddsmith.readers.text.records import BLANKS, TextRecord, whole_records
+from oddsmith.readers.text.splitting import BLANKS, TextRecord, whole_records
 from oddsmith.readers.text.text_table import TextTable, no_rows
 from oddsmith.schemas.options import ReadOptions
 
@@ -67,7 +67,7 @@ def open_text(source: TextSource, options: ReadOptions, known: Known | None = No
         encoding=source.encoding,
         skipped_lines=(header or page.records[top]).line - 1,
     )
-    return TextTable(body, reading, numerals, width, names, _text_columns(sample))
+    return TextTable(body, reading, width, numerals, names, _text_columns(sample))
 
 
 def _read_page(

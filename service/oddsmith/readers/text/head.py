@@ -8,8 +8,8 @@ from functools import cached_property
 
 from oddsmith.limits import MAX_LINE_BYTES
 from oddsmith.readers.numerals import PLAIN_PATTERN, is_numeral
-from oddsmith.readers.text.lines import TextSource
-from oddsmith.readers.text.records import TextRecord, split_line, split_records
+from oddsmith.readers.text.decoding import TextSource
+from oddsmith.readers.text.splitting import TextRecord, split_line, split_records
 
 NUMBER, WORD, MISSING = "n", "w", "-"
 

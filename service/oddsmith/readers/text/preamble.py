@@ -8,7 +8,7 @@ from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.table import Known
 from oddsmith.readers.text.head import NUMBER, WORD, Head, Sample, is_comment, usual_width
 from oddsmith.readers.text.header import FirstRow, is_header, names_the_inputs
-from oddsmith.readers.text.records import BLANKS, TextRecord
+from oddsmith.readers.text.splitting import BLANKS, TextRecord
 
 # Keeps the work linear under thousands of comment lines.
 _REACH = 256

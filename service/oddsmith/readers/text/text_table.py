@@ -8,23 +8,23 @@ from oddsmith.core.threads import ordered_map
 from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.faults import parts_disagree
 from oddsmith.readers.numerals import Numerals
-from oddsmith.readers.table import Chunk
+from oddsmith.readers.table import Chunk, Table
 from oddsmith.readers.text.body import DataLines
 from oddsmith.readers.text.cells import split_columns, split_flat
-from oddsmith.readers.text.lines import Lines
+from oddsmith.readers.text.decoding import TextBlock
 from oddsmith.readers.text.totals import refusing_totals
 from oddsmith.readers.text.values import read_numbers, read_strings
 from oddsmith.schemas.replies import Reading
 
 
-@dataclass(frozen=True)
-class TextTable:
+@dataclass
+class TextTable(Table):
     """A file of delimited text whose layout is settled."""
 
     body: DataLines
     reading: Reading
-    numerals: Numerals
     width: int
+    numerals: Numerals
     names: tuple[str, ...] | None
     text_columns: frozenset[int]
 
@@ -62,7 +62,7 @@ class TextTable:
         return tables
 
     def _parse(
-        self, numbers: Sequence[int], strings: Sequence[int], records: tuple[Lines, bool]
+        self, numbers: Sequence[int], strings: Sequence[int], records: tuple[TextBlock, bool]
     ) -> Chunk | None:
         (block, strict), delimiter, width = records, self.body.delimiter, self.width
         columns = split_columns(block, delimiter, width, numbers, strings) if strict else None

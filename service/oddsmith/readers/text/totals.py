@@ -6,7 +6,6 @@ import numpy as np
 
 from oddsmith.core.arrays import Floats
 from oddsmith.errors import InvalidError
-from oddsmith.readers.faults import where
 from oddsmith.readers.table import Chunk, Table
 
 _ROUNDING = 1e-4
@@ -27,7 +26,7 @@ def refusing_totals(table: Table, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         return
     numbers = np.asarray(held.numbers)
     if _is_totals(numbers[-1], _added(sums, numbers[:-1])):
-        location, line = where(table, held.first_row + held.rows - 1)
+        location, line = table.where(held.first_row + held.rows - 1)
         detail = (
             f"{location}, the last, holds the sums of the rows above it, so it looks like a row of "
             "totals. Remove it or, if it is data, move it up."

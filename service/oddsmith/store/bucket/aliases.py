@@ -6,8 +6,6 @@ from oddsmith.schemas.names import ALIAS
 from oddsmith.store.bucket.objects import Objects
 from oddsmith.store.pointers import Pointer, alias_name, file_name, read_pointer
 
-_ABSENT = Pointer(None, 0)
-
 
 class Aliases:
     """Reads and swaps aliases. A deleted one keeps its line: obstore has no conditional delete."""
@@ -18,8 +16,8 @@ class Aliases:
 
     def read(self, name: str) -> tuple[Pointer, str | None]:
         """An alias's pointer, and its object's tag."""
-        found = self._objects.read(_key(name)) if ALIAS.fullmatch(name) else None
-        return (read_pointer(found.content) or _ABSENT, found.tag) if found else (_ABSENT, None)
+        content, tag = self._objects.read(_key(name)) if ALIAS.fullmatch(name) else (None, None)
+        return read_pointer(content or b""), tag
 
     def swap(self, name: str, pointer: Pointer, tag: str | None) -> bool:
         return bool(self._objects.swap(_key(name), pointer.line(), tag))

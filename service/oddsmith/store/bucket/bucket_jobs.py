@@ -3,9 +3,7 @@
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
-from pydantic import ValidationError
 from pydantic_core import to_json
 
 from oddsmith.errors import WorkerError
@@ -13,15 +11,13 @@ from oddsmith.schemas.bodies import Progress
 from oddsmith.schemas.names import MODEL_ID
 from oddsmith.store.bucket.copies import ModelFiles, model_key
 from oddsmith.store.bucket.guards import Guards
-from oddsmith.store.bucket.leases import Lease, Watch, reported
-from oddsmith.store.bucket.objects import Objects, Version, rounds
+from oddsmith.store.bucket.leases import Heartbeat, Lease, Watch
+from oddsmith.store.bucket.objects import Objects, rounds
 from oddsmith.store.ids import nanoseconds
-from oddsmith.store.jobs import Claim, Failure, Job, Receipt
-
-Content = TypeVar("Content", Job, Receipt)
+from oddsmith.store.jobs import Claim, Failure, Job, JobStore, Receipt, read_record
 
 
-class BucketJobs:
+class BucketJobs(JobStore):
     poll_seconds = 1.0
 
     def __init__(
@@ -35,12 +31,6 @@ class BucketJobs:
         self._watch = Watch(objects, lease_seconds)
         self._ours: set[str] = set()
         self._admitting = threading.Lock()
-
-    def depth(self) -> int:
-        return len(self.under_way())
-
-    def under_way(self) -> set[str]:
-        return self._objects.ids_in("claims") | self.unfinished()
 
     def admit(self, job_id: str, most: int) -> Claim | None:
         """Claim a new id if there is room. Processes that race may each take the last slot."""
@@ -63,16 +53,12 @@ class BucketJobs:
         raise WorkerError("upload_lost", "The job's data is gone from the store. Send it again.")
 
     def get(self, job_id: str) -> Job | None:
-        # In this order, a job that is failing just now is seen in one place or the other.
-        unfinished = _parsed(Job, self._objects.read(f"jobs/{job_id}"))
-        job = _parsed(Job, self._objects.read(f"failed/{job_id}")) or unfinished
+        job = super().get(job_id)
         return job if job and not self._guards.is_deleted(job_id) else None
 
     def progress(self, job_id: str) -> Progress | None:
-        return reported(self._objects, job_id)
-
-    def unfinished(self) -> set[str]:
-        return self._objects.ids_in("jobs")
+        last = read_record(Heartbeat, self._read(f"claims/{job_id}"))
+        return last.progress if last else None
 
     def adopt(self) -> list[Claim]:
         held, lapsed = self._watch.look()
@@ -99,25 +85,20 @@ class BucketJobs:
             self._objects.write(f"failed/{job_id}", to_json(failed))
             self._objects.remove(f"jobs/{job_id}")
 
-    def remove(self, job_id: str) -> bool:
-        records = self.records(job_id)
-        self._objects.remove(*records)
-        return bool(records)
+    def remove(self, job_id: str) -> None:
+        self._objects.remove(*self.records(job_id))
 
     def records(self, job_id: str) -> list[str]:
         """The keys of a job's records, whether or not they can be read."""
         return list(filter(self._objects.exists, [f"jobs/{job_id}", f"failed/{job_id}"]))
 
-    def receipt(self, key: str) -> Receipt | None:
-        return _parsed(Receipt, self._objects.read(f"keys/{key}"))
-
     def bind(self, receipt: Receipt) -> Receipt:
         key = f"keys/{receipt.key}"
         for _ in rounds():
-            found = self._objects.read(key)
-            if earlier := _parsed(Receipt, found):
+            content, tag = self._objects.read(key)
+            if earlier := read_record(Receipt, content):
                 return earlier
-            if self._objects.swap(key, to_json(receipt), found.tag if found else None):
+            if self._objects.swap(key, to_json(receipt), tag):
                 break
         return receipt
 
@@ -154,9 +135,8 @@ class BucketJobs:
         if not self._objects.exists(f"jobs/{job_id}"):
             self._objects.remove(f"uploads/{job_id}")
 
+    def _read(self, key: str) -> bytes | None:
+        return self._objects.read(key).content
 
-def _parsed(schema: type[Content], found: Version | None) -> Content | None:
-    """Parse a stored record. A damaged one counts as absent."""
-    with suppress(ValidationError):
-        return schema.model_validate_json(found.content) if found else None
-    return None
+    def _ids_in(self, folder: str) -> set[str]:
+        return self._objects.ids_in(folder)

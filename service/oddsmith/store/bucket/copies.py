@@ -3,7 +3,6 @@
 import os
 import time
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from oddsmith.schemas.names import ALIAS, MODEL_ID
 from oddsmith.store.bucket.objects import Objects
 from oddsmith.store.files import locked, read_short
 from oddsmith.store.interface import Stored, unknown_model
-from oddsmith.store.pointers import file_name
+from oddsmith.store.pointers import alias_file
 
 _IN_USE_SECONDS = 5
 """A file that was asked for so lately may be about to be opened."""
@@ -88,7 +87,7 @@ class Names:
 
     def note(self, name: str, meaning: str | int | None, seen_at: float) -> None:
         """Record what a name means, unless a look that began later has been recorded."""
-        file = _file(self._folder, name)
+        file = alias_file(self._folder, name)
         with locked(self._folder):
             if seen_at >= self._read(name)[1]:
                 try:
@@ -111,11 +110,6 @@ class Names:
     def _read(self, name: str) -> tuple[str, float]:
         if ALIAS.fullmatch(name):  # Every id does too.
             with suppress(FileNotFoundError):
-                meaning, seen_at = read_short(_file(self._folder, name)).split()
+                meaning, seen_at = read_short(alias_file(self._folder, name)).split()
                 return meaning.decode(), float(seen_at)
         return _GONE, 0
-
-
-@lru_cache(1024)
-def _file(folder: Path, name: str) -> Path:
-    return folder / file_name(name)

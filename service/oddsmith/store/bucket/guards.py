@@ -22,10 +22,9 @@ class Guards:
         self._objects = objects
 
     def read(self, model_id: str) -> Guard:
-        if not (found := self._objects.read(f"guards/{model_id}")):
-            return Guard(frozenset(), None, False)
-        aliases = found.content.decode(errors="replace").split()[1:]
-        return Guard(frozenset(aliases), found.tag, not found.content)
+        content, tag = self._objects.read(f"guards/{model_id}")
+        aliases = (content or b"").decode(errors="replace").split()[1:]
+        return Guard(frozenset(aliases), tag, content == b"")
 
     def announce(self, model_id: str, guard: Guard, alias: str) -> bool:
         """Add an alias, unless the guard has changed since it was read."""

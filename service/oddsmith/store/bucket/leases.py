@@ -10,18 +10,17 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from pydantic import ValidationError
 from pydantic_core import to_json
 
 from oddsmith.schemas.bodies import Progress
-from oddsmith.store.bucket.objects import Objects, Version
-from oddsmith.store.jobs import Record
+from oddsmith.store.bucket.objects import Objects
+from oddsmith.store.jobs import Record, read_record
 
 _RENEWALS_PER_LEASE = 5
 _REPORT_SECONDS = 0.5
 
 
-class _Content(Record):
+class Heartbeat(Record):
     holder: str
     beat: int
     progress: Progress | None
@@ -36,7 +35,7 @@ class Lease:
         self._key = f"claims/{job_id}"
         self._pause = seconds / _RENEWALS_PER_LEASE
         self._on_release = on_release
-        self._sent = _Content(holder=secrets.token_hex(8), beat=0, progress=None)
+        self._sent = Heartbeat(holder=secrets.token_hex(8), beat=0, progress=None)
         self._progress: Progress | None = None
         self._tag: str | None = None
         self._released = threading.Event()
@@ -75,9 +74,9 @@ class Lease:
         self._tag = self._objects.swap(self._key, to_json(self._sent), self._tag) or self._own_tag()
 
     def _own_tag(self) -> str | None:
-        found = self._objects.read(self._key)
-        content = _content(found)
-        return found.tag if found and content and content.holder == self._sent.holder else None
+        content, tag = self._objects.read(self._key)
+        last = read_record(Heartbeat, content)
+        return tag if last and last.holder == self._sent.holder else None
 
 
 class Watch:
@@ -96,14 +95,3 @@ class Watch:
         self._since = {lease: earlier.get(lease, time.monotonic()) for lease in leases}
         lapsed = dict(lease for lease in leases if asked - self._since[lease] >= self._seconds)
         return {name for name, _ in leases} - lapsed.keys(), lapsed
-
-
-def reported(objects: Objects, job_id: str) -> Progress | None:
-    content = _content(objects.read(f"claims/{job_id}"))
-    return content.progress if content else None
-
-
-def _content(found: Version | None) -> _Content | None:
-    with suppress(ValidationError):
-        return _Content.model_validate_json(found.content) if found else None
-    return None

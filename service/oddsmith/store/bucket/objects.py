@@ -40,8 +40,10 @@ _log = logging.getLogger("oddsmith")
 
 
 class Version(NamedTuple):
-    content: bytes
-    tag: str
+    """An object as it was read. Both fields are None if there was none."""
+
+    content: bytes | None
+    tag: str | None
 
 
 class Objects:
@@ -66,12 +68,12 @@ class Objects:
             self._trial.locked() or time.monotonic() < failure[0] + _RETRY_SECONDS
         )
 
-    def read(self, key: str) -> Version | None:
+    def read(self, key: str) -> Version:
         with self._asking(), suppress(FileNotFoundError):
             reply = self._quick.get(key)
             tag = reply.meta["e_tag"] or ""
             return Version(bytes(reply.bytes()), tag)
-        return None
+        return Version(None, None)
 
     def size(self, key: str) -> int | None:
         with self._asking(), suppress(FileNotFoundError):
@@ -107,10 +109,10 @@ class Objects:
             with self._asking(), suppress(AlreadyExistsError, PreconditionError):
                 return self._quick.put(key, content, mode=mode)["e_tag"]
             now = self.read(key)
-            if (now.tag if now else None) != tag:  # S3 also refuses for a rival that then fails.
+            if now.tag != tag:  # S3 also refuses for a rival that then fails.
                 break
         # When a reply is lost, obstore sends the write again, and it then loses to itself.
-        return now.tag if now and now.content == content else None
+        return now.tag if now.content == content else None
 
     def remove(self, *keys: str) -> None:
         for key in keys:

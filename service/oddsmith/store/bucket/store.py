@@ -1,6 +1,5 @@
 """A store in a bucket. With no lock there, each change is decided by one conditional write."""
 
-import heapq
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -13,13 +12,7 @@ from oddsmith.store.bucket.copies import ModelFiles, Names, model_key
 from oddsmith.store.bucket.guards import Guards
 from oddsmith.store.bucket.objects import Objects, rounds
 from oddsmith.store.ids import nanoseconds
-from oddsmith.store.interface import (
-    Stored,
-    model_in_use,
-    unknown_alias,
-    unknown_model,
-)
-from oddsmith.store.lookup import look_up
+from oddsmith.store.interface import Store, Stored, unknown_alias, unknown_model
 from oddsmith.store.pointers import Pointer
 
 _FRESH_SECONDS = 1
@@ -29,7 +22,7 @@ STALE_SECONDS = 2
 _PATIENCE_SECONDS = 1
 
 
-class BucketStore:
+class BucketStore(Store):
     """The store. `shared` is a folder for the whole replica, and `scratch` one for this process."""
 
     def __init__(self, url: str, shared: Path, scratch: Path, lease_seconds: float) -> None:
@@ -39,7 +32,7 @@ class BucketStore:
         self._names, self._files = Names(shared), ModelFiles(self._objects, shared, scratch)
         self._lookers = ThreadPoolExecutor(8)
         self._looks: dict[str, Future[Stored]] = {}
-        self.jobs = BucketJobs(self._objects, self._files, scratch, lease_seconds)
+        self.jobs: BucketJobs = BucketJobs(self._objects, self._files, scratch, lease_seconds)
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle without the connections, so that a worker makes its own."""
@@ -57,7 +50,7 @@ class BucketStore:
     def find(self, name: str) -> Stored:
         began = time.monotonic()
         try:
-            stored = look_up(name, self._target, self._stored, self.jobs.get)
+            stored = super().find(name)
         except OddsmithError:
             self._names.note_missing(name, began)
             raise
@@ -89,11 +82,6 @@ class BucketStore:
         self._names.note_missing(model_id, time.monotonic())
         raise unknown_model(model_id)
 
-    def newest(self, limit: int, after: str | None) -> list[str]:
-        ids = self.jobs.unfinished() | self._objects.ids_in("failed")
-        ids = (ids | self._objects.ids_in("models", ".npz")) - self._guards.deleted().keys()
-        return heapq.nlargest(limit, (one for one in ids if after is None or one < after))
-
     def delete(self, model_id: str) -> None:
         """Delete a model. A move that is in its guard is fenced; a later one fails this round."""
         key = model_key(model_id)
@@ -102,8 +90,7 @@ class BucketStore:
         for _ in rounds():
             guard = self._guards.read(model_id)
             is_fenced = all(map(self._aliases.fence, guard.aliases))
-            if names := [name for name, target in self.aliases().items() if target == model_id]:
-                raise model_in_use(names)
+            self._require_unused(model_id)
             if is_fenced and self._guards.delete(model_id, guard):
                 break
         self._names.note(model_id, None, time.monotonic())
@@ -156,6 +143,10 @@ class BucketStore:
             look = self._looks[name] = self._lookers.submit(self.find, name)
             look.add_done_callback(lambda _: self._looks.pop(name, None))
         return look
+
+    def _ids(self) -> set[str]:
+        ids = self.jobs.unfinished() | self._objects.ids_in("failed")
+        return (ids | self._objects.ids_in("models", ".npz")) - self._guards.deleted().keys()
 
     def _target(self, name: str) -> str | None:
         return self._aliases.read(name)[0].model_id

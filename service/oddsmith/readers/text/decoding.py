@@ -14,7 +14,7 @@ from oddsmith.limits import MAX_LINE_BYTES
 
 
 @dataclass(frozen=True)
-class Lines:
+class TextBlock:
     """Whole lines of valid UTF-8. Each ends with LF, except perhaps the file's last."""
 
     first_line: int
@@ -29,16 +29,16 @@ class TextSource:
     encoding: str = "utf-8"
     block_bytes: int = 1 << 20
 
-    def blocks(self, skip: int = 0) -> Iterator[Lines]:
+    def blocks(self, skip: int = 0) -> Iterator[TextBlock]:
         """The text after its first `skip` lines."""
         for block in self._blocks():
             unwanted = skip + 1 - block.first_line
             if unwanted <= 0:
                 yield block
             elif rest := b"".join(block.data.split(b"\n", min(unwanted, 1 << 30))[unwanted:]):
-                yield Lines(skip + 1, rest)
+                yield TextBlock(skip + 1, rest)
 
-    def _blocks(self) -> Iterator[Lines]:
+    def _blocks(self) -> Iterator[TextBlock]:
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)(), True)
         line, rest, more = 1, b"", True
         with self.opener() as stream:
@@ -55,11 +55,11 @@ class TextSource:
                 if not end:
                     rest += data
                     continue
-                yield Lines(line, rest + memoryview(data)[:end])
+                yield TextBlock(line, rest + memoryview(data)[:end])
                 line += count_lines(data)
                 rest = data[end:]
         if rest:
-            yield Lines(line, rest)
+            yield TextBlock(line, rest)
 
     def _decode(self, decoder: io.IncrementalNewlineDecoder, raw: bytes, line: int) -> bytes:
         state = decoder.getstate()

@@ -1,4 +1,4 @@
-"""Records: a line each, or more where a quoted cell holds line breaks."""
+"""Splits text into records: a line each, or more where a quoted cell holds line breaks."""
 
 import csv
 import re
@@ -10,7 +10,7 @@ import numpy as np
 
 from oddsmith.errors import InvalidError, count
 from oddsmith.limits import MAX_COLUMNS, MAX_LINE_BYTES
-from oddsmith.readers.text.lines import Lines, count_lines
+from oddsmith.readers.text.decoding import TextBlock, count_lines
 
 BLANKS = " "
 """The delimiter that stands for any run of spaces and tabs."""
@@ -63,17 +63,17 @@ def split_line(line: str, delimiter: str) -> list[str]:
     return list(map(str.strip, line.split(delimiter, MAX_COLUMNS)))
 
 
-def whole_records(blocks: Iterable[Lines], delimiter: str) -> Iterator[tuple[Lines, bool]]:
+def whole_records(blocks: Iterable[TextBlock], delimiter: str) -> Iterator[tuple[TextBlock, bool]]:
     """Blocks cut again so that none ends inside quotes, and whether each is quoted strictly."""
-    rest = Lines(1, b"")
+    rest = TextBlock(1, b"")
     for block in blocks:
         line = rest.first_line if rest.data else block.first_line
         data = rest.data + block.data + (b"" if block.data.endswith(b"\n") else b"\n")
         strict_end = _strict_end(data, delimiter) if b'"' in data else len(data)
         end = _lenient_end(data, delimiter) if strict_end is None else strict_end
         if end:
-            yield Lines(line, data[:end]), strict_end is not None
-        rest = Lines(line + count_lines(data[:end]) if end < len(data) else 0, data[end:])
+            yield TextBlock(line, data[:end]), strict_end is not None
+        rest = TextBlock(line + count_lines(data[:end]) if end < len(data) else 0, data[end:])
         if len(rest.data) > MAX_LINE_BYTES:
             break
     if rest.data:
