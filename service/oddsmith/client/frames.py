@@ -47,7 +47,7 @@ def categories(table: pa.Table, options: Mapping[str, Any], has_labels: bool) ->
     """The categorical inputs. Unless told, the service reads a category of digits as a number."""
     names = table.column_names
     parts = [options[role] for role in ("label", "weight", "group") if role in options]
-    for value in options.get("ignore", ()):
+    for value in (value for role in ("ignore", "dates", "text") for value in options.get(role, ())):
         parts += value.split(",") if _column_index(names, value) is None else [value]
     taken = {_column_index(names, part) for part in parts}
     if not has_labels and "label" not in options:

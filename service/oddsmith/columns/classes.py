@@ -59,7 +59,7 @@ def find_classes(survey: Survey, roles: Roles, options: TrainOptions) -> Levels:
 
 def _ordered(classes: Levels, options: TrainOptions) -> Levels:
     """Put the positive class second, and refuse options for two classes if there are more."""
-    for name in TWO_CLASS_OPTIONS:
+    for name in (*TWO_CLASS_OPTIONS, "increasing", "decreasing"):
         if len(classes) > 2 and getattr(options, name) is not None:
             raise two_classes_only(f"`{name}`", len(classes))
     if len(classes) > 2 and options.loss == "squared":

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-import numpy as np
-
 from oddsmith.columns.chunking import resized
 from oddsmith.columns.levels import Spellings, spellings
 from oddsmith.core.dataset import Cluster, Dataset, Engine, collect
@@ -26,6 +24,8 @@ class ReadPlan:
     label: int
     needed: set[int]
     """The columns to count in full. To save memory, any other is given up if it is plainly ids."""
+    kept: set[int]
+    """The columns whose cells are kept even then, as they may be dates or text."""
     degree: int
 
 
@@ -56,10 +56,10 @@ class _Counts:
             self.rows += chunk.rows
             kept = []
             for column, cells in zip(self.plan.strings, chunk.strings, strict=True):
-                if column in self.given_up:
-                    cells = Strings(np.zeros(chunk.rows, np.int8), [""])
-                else:
+                if column not in self.given_up:
                     self._add(column, spellings(cells))
+                elif column not in self.plan.kept:
+                    cells = Strings.blank(chunk.rows)
                 kept.append(cells)
             yield replace(chunk, strings=tuple(kept))
             if len(self.found.get(self.plan.label, ())) > 20 * MAX_CLASSES:

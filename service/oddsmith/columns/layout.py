@@ -1,12 +1,13 @@
 """The role that each column of the training file plays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from oddsmith.readers.headings import PlainNames
 from oddsmith.readers.table import Known
-from oddsmith.schemas.replies import Reading, Reason
+from oddsmith.schemas.options import DateOrder
+from oddsmith.schemas.replies import ColumnType, Reading, Reason
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class Layout:
     left_out: Mapping[int, Reason]
     """Every column that is not an input, the label among them."""
     category_columns: tuple[int, ...] = ()
+    dates: Mapping[int, DateOrder | None] = field(default_factory=dict)
+    """Each column of dates, with its order of day and month where training knew that."""
+    texts: tuple[int, ...] = ()
+    refuses_missing: bool = False
 
     @property
     def sparse(self) -> bool:
@@ -43,18 +48,27 @@ class Layout:
         return tuple(column for column in range(self.width) if column not in self.left_out)
 
     @cached_property
+    def string_columns(self) -> tuple[int, ...]:
+        """The inputs that are read as strings."""
+        return tuple(sorted((*self.category_columns, *self.dates, *self.texts)))
+
+    @cached_property
     def number_columns(self) -> Sequence[int]:
-        if not self.category_columns:
+        if not (strings := set(self.string_columns)):
             return self.inputs
-        categories = set(self.category_columns)
-        return tuple(column for column in self.inputs if column not in categories)
+        return tuple(column for column in self.inputs if column not in strings)
+
+    def type_of(self, column: int) -> ColumnType:
+        if column in self.category_columns:
+            return "category"
+        return "date" if column in self.dates else "text" if column in self.texts else "number"
 
     @cached_property
     def slots(self) -> dict[int, int]:
         """Each input's position in a row as it is read: the numbers, and then the strings."""
-        return {at: slot for slot, at in enumerate([*self.number_columns, *self.category_columns])}
+        return {at: slot for slot, at in enumerate([*self.number_columns, *self.string_columns])}
 
     def known(self, string_label: bool) -> Known:
         strings = {at for at, reason in self.left_out.items() if reason == "identifier"}
-        strings.update(self.category_columns, [self.label] if string_label else [])
+        strings.update(self.string_columns, [self.label] if string_label else [])
         return Known(self.reading, self.names, self.inputs, frozenset(strings))

@@ -59,7 +59,7 @@ def _matched(layout: Layout, heading: Heading, positions: _Positions) -> Match:
         return [position for column in columns if (position := positions[column]) is not None]
 
     weight = None if layout.weight is None else positions.get(layout.weight)
-    numbers, strings = found(layout.number_columns), found(layout.category_columns)
+    numbers, strings = found(layout.number_columns), found(layout.string_columns)
     return Match(heading, numbers, strings, positions.get(layout.label), weight)
 
 

@@ -1,7 +1,7 @@
 """Labelled rows that are typed but not yet encoded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ class Records:
     weight: Floats
     rows: Ints
     group: Ints | None = None
+    times: dict[int, Floats] = field(default_factory=dict)
+    """The seconds of each column of dates, whose strings are then blank."""
 
     def take(self, chosen: Mask) -> "Records | None":
         """Keep the chosen rows, or give None if there is none."""
@@ -30,7 +32,8 @@ class Records:
         strings = tuple(cells.take(chosen) for cells in self.strings)
         group = None if self.group is None else self.group[chosen]
         labelled = self.y[chosen], self.weight[chosen], self.rows[chosen]
-        return Records(self.numbers[chosen], strings, *labelled, group)
+        times = {column: seconds[chosen] for column, seconds in self.times.items()}
+        return Records(self.numbers[chosen], strings, *labelled, group, times)
 
 
 def gather_sample(data: Dataset[Records], rates: Floats, seed: int = 0) -> Records:
@@ -47,4 +50,5 @@ def _join(parts: Sequence[Records]) -> Records:
     labelled = zip(*((part.y, part.weight, part.rows) for part in parts), strict=True)
     y, weight, rows = map(np.concatenate, labelled)
     numbers = stack([part.numbers for part in parts])
-    return Records(numbers, tuple(map(Strings.join, strings)), y, weight, rows)
+    times = {at: np.concatenate([part.times[at] for part in parts]) for at in parts[0].times}
+    return Records(numbers, tuple(map(Strings.join, strings)), y, weight, rows, None, times)

@@ -1,13 +1,24 @@
 """The roles that the training options give to a table's columns."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
+from oddsmith.columns.term_options import TermOptions
 from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.faults import not_for_format
 from oddsmith.readers.headings import Heading, PlainNames, distinct_names
 from oddsmith.readers.table import Table
-from oddsmith.schemas.options import TrainOptions
+from oddsmith.schemas.options import TERM_OPTIONS, TrainOptions
 from oddsmith.schemas.replies import Reason
+
+_HARMLESS = ("label", "1"), ("if_missing", "mean")
+_RIVALS = (
+    ("categorical", "dates", "text", "curves", "bins", "log"),
+    ("categorical", "dates", "text", "increasing", "decreasing"),
+    ("increasing", "decreasing", "pairs"),
+    ("text", "pairs"),
+)
+"""No two options of one group may name the same column."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +29,7 @@ class Roles:
     group: int | None
     left_out: dict[int, Reason]
     categorical: frozenset[int]
+    asked: TermOptions
 
     @classmethod
     def of(cls, table: Table, options: TrainOptions) -> "Roles":
@@ -46,16 +58,34 @@ class Roles:
         for column in categorical & left_out.keys():
             if column != label or options.task == "regression":
                 raise _clash(heading.names[column], left_out[column], "categorical")
-        return cls(heading, label, weight, group, left_out, categorical)
+        asked = TermOptions.of(heading, options)
+        _require_agreement(heading, {**asked.named, "categorical": [*categorical]}, left_out)
+        if used := set(asked["use"]):
+            for column in set(range(table.width)) - used:
+                left_out.setdefault(column, "ignored")
+        return cls(heading, label, weight, group, left_out, categorical, asked)
 
     @classmethod
     def _of_sparse(cls, table: Table, options: TrainOptions) -> "Roles":
         usual = TrainOptions()
-        for name in "weight", "group", "ignore", "categorical", "degree", "label":
+        columns = "weight", "group", "ignore", "categorical", "degree", "label", "use"
+        for name in *columns, "features", *TERM_OPTIONS, "if_missing":
             value = getattr(options, name)
-            if value != getattr(usual, name) and (name, value) != ("label", "1"):
+            if value != getattr(usual, name) and (name, value) not in _HARMLESS:
                 raise not_for_format(table, name)
-        return cls(Heading(PlainNames(table.width, 0)), 0, None, None, {0: "label"}, frozenset())
+        heading = Heading(PlainNames(table.width, 0))
+        return cls(heading, 0, None, None, {0: "label"}, frozenset(), TermOptions())
+
+
+def _require_agreement(
+    heading: Heading, named: dict[str, list[int]], left_out: dict[int, Reason]
+) -> None:
+    for option, columns in named.items():
+        for column in left_out.keys() & columns if option != "categorical" else ():
+            raise _clash(heading.names[column], left_out[column], option)
+    for first, second in (pair for rivals in _RIVALS for pair in combinations(rivals, 2)):
+        for column in set(named[first]) & set(named[second]):
+            raise _clash(heading.names[column], first, second)
 
 
 def _clash(name: str, first: str, second: str) -> InvalidError:

@@ -1,7 +1,7 @@
 """A training table, read and typed: what the Encoder is fitted to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,21 @@ from numpy.typing import NDArray
 
 from oddsmith.columns.classes import find_classes
 from oddsmith.columns.counting import ReadPlan, read_counting
+from oddsmith.columns.dates import BadDateError, read_dates
+from oddsmith.columns.input_checks import (
+    check_values,
+    complete_rows,
+    date_order,
+    guess_type,
+    require_types,
+)
 from oddsmith.columns.layout import Layout
 from oddsmith.columns.levels import MISSING, Levels
 from oddsmith.columns.records import Records
 from oddsmith.columns.roles import Roles
 from oddsmith.columns.survey import Survey, mistyped
 from oddsmith.columns.targets import are_targets, are_weights, column_of, targets, weights
+from oddsmith.columns.term_options import TermOptions
 from oddsmith.columns.type_warnings import level_warnings
 from oddsmith.columns.unusable import unusable_columns
 from oddsmith.core.arrays import Floats, Matrix
@@ -23,7 +32,7 @@ from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.faults import too_few_rows
 from oddsmith.readers.numerals import Numerals
 from oddsmith.readers.sparse import UsedColumns
-from oddsmith.readers.table import Chunk, Table
+from oddsmith.readers.table import Chunk, Strings, Table
 from oddsmith.schemas.options import TrainOptions
 from oddsmith.schemas.replies import Notice
 
@@ -36,6 +45,7 @@ class TableSchema:
     """The label's classes, or None for regression."""
     notices: list[Notice]
     used: UsedColumns | None
+    asked: TermOptions
 
 
 def read_training_table(
@@ -43,16 +53,12 @@ def read_training_table(
 ) -> tuple[TableSchema, Dataset[Records]]:
     roles = Roles.of(table, options)
     survey, classes, notices = _typed_survey(table, roles, options, engine)
-    left_out = dict(roles.left_out)
-    for column, reason, notice in unusable_columns(survey, roles):
-        if reason:
-            left_out[column] = reason
-        notices.append(notice)
-    header = tuple(roles.heading.names) if table.names else None
-    categories = tuple(column for column in survey.string_columns if column not in left_out)
-    for column in (*categories, roles.label) if classes else categories:
+    if options.features == "auto":
+        roles = _with_guessed_types(survey, roles)
+    layout, notices = _layout(survey, roles, options, notices)
+    for column in (*layout.category_columns, *[roles.label] * bool(classes)):
         notices += level_warnings(survey.spellings[column], roles.heading.names[column])
-    layout = Layout(table.reading, table.width, header, dict(sorted(left_out.items())), categories)
+    require_types(survey, roles.asked, layout)
     if not layout.inputs:
         raise InvalidError(
             "no_features",
@@ -61,11 +67,61 @@ def read_training_table(
         )
     _check_numbers(survey, layout, classes is not None)
     groups = None if roles.group is None else _groups(survey, roles.group, layout)
-    data = _records(survey, layout, classes, groups)
+    try:
+        data = _records(survey, layout, classes, groups)
+    except BadDateError as error:
+        raise error.refusal(table, layout.names) from None
+    if options.if_missing == "drop":
+        data, dropped = complete_rows(survey, layout, len(classes) if classes else 1, data)
+        notices += dropped
+    check_values(survey, layout, roles.asked["log"], data)
     used = None
     if layout.sparse:
         used = UsedColumns.of(data.map(lambda part: part.numbers), layout.width - 1)
-    return TableSchema(layout, table.numerals, classes, notices, used), data
+    return TableSchema(layout, table.numerals, classes, notices, used, roles.asked), data
+
+
+def _with_guessed_types(survey: Survey, roles: Roles) -> Roles:
+    """Name in `dates` and `text` the columns that look it, unless another option names them."""
+    asked = roles.asked
+    named = {option: [*columns] for option, columns in asked.named.items()}
+    fixed = {
+        *roles.left_out,
+        *roles.categorical,
+        *asked["dates"],
+        *asked["text"],
+        *asked["reference"],
+    }
+    for column in survey.string_columns:
+        option = None if column in fixed else guess_type(survey, column)
+        if option == "dates" or (option and column not in asked["pairs"]):
+            named[option].append(column)
+    return replace(roles, asked=replace(asked, named=named))
+
+
+def _layout(
+    survey: Survey, roles: Roles, options: TrainOptions, notices: list[Notice]
+) -> tuple[Layout, list[Notice]]:
+    """Settle each column's role, and give the warnings that still hold."""
+    table, names, left_out = survey.table, roles.heading.names, dict(roles.left_out)
+    typed = {*roles.asked["dates"], *roles.asked["text"]}
+    notices = [notice for notice in notices if notice.column not in {names[at] for at in typed}]
+    for column, reason, notice in unusable_columns(survey, roles, options.features == "auto"):
+        left_out |= {column: reason} if reason else {}
+        notices.append(notice)
+    strings = [column for column in survey.string_columns if column not in left_out]
+    dates = [column for column in strings if column in roles.asked["dates"]]
+    layout = Layout(
+        table.reading,
+        table.width,
+        tuple(names) if table.names else None,
+        dict(sorted(left_out.items())),
+        tuple(column for column in strings if column not in typed),
+        {column: options.date_order or date_order(survey, column) for column in dates},
+        tuple(column for column in strings if column in roles.asked["text"]),
+        options.if_missing == "refuse",
+    )
+    return layout, notices
 
 
 def _typed_survey(
@@ -75,18 +131,20 @@ def _typed_survey(
     is_class = options.task == "classification"
     extra = [] if is_class else [roles.label]
     extra += [] if roles.weight is None else [roles.weight]
-    strings = (table.text_columns | roles.categorical) - roles.left_out.keys()
-    fixed = set(roles.left_out) | roles.categorical
+    typed = {*roles.asked["dates"], *roles.asked["text"]}
+    strings = (table.text_columns | roles.categorical | typed) - roles.left_out.keys()
+    fixed = set(roles.left_out) | roles.categorical | typed
     settled: set[int] = set()
     while True:
         numbers: Sequence[int] = range(1 if is_class else 0, table.width)
         if not table.reading.sparse:
             numbers = [at for at in range(table.width) if at not in strings and at not in fixed]
             numbers += extra
-        needed = fixed if roles.weight is None else fixed | strings
+        needed = (fixed if roles.weight is None else fixed | strings) - typed
+        kept = set(strings) if options.features == "auto" else typed
         read = sorted(strings) + [roles.label] * is_class
         read += [] if roles.group is None else [roles.group]
-        plan = ReadPlan(numbers, read, roles.label, needed, options.degree)
+        plan = ReadPlan(numbers, read, roles.label, needed, kept, options.degree)
         survey = Survey(table, numbers, read, *read_counting(table, plan, engine))
         if survey.rows < 2:
             raise too_few_rows(table, survey.rows)
@@ -148,10 +206,15 @@ def _records(
         if layout.weight is not None:
             weight = column_of(chunk, read.index(layout.weight))
         rows = np.arange(chunk.first_row, chunk.first_row + chunk.rows)
-        categories = tuple(strings[column] for column in layout.category_columns)
+        times = {
+            column: read_dates(strings[column], numerals, order, column, chunk.first_row)
+            for column, order in layout.dates.items()
+        }
+        strings |= dict.fromkeys(times, Strings.blank(chunk.rows))
+        inputs = tuple(strings[column] for column in layout.string_columns)
         numbers = select(chunk.numbers, read, layout.number_columns)
         group = groups.codes(chunk.strings[-1], numerals) if groups else None
-        return Records(numbers, categories, y, weight, rows, group).take(weight > 0)
+        return Records(numbers, inputs, y, weight, rows, group, times).take(weight > 0)
 
     return survey.chunks.map(records)
 

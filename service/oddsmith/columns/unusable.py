@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from oddsmith.columns.input_checks import guess_type
 from oddsmith.columns.roles import Roles
 from oddsmith.columns.survey import Survey
 from oddsmith.core.arrays import Mask
@@ -17,19 +18,24 @@ from oddsmith.schemas.replies import Notice, Reason
 _ROW_NUMBER_NAMES = {UNNAMED, "Unnamed: 0"}
 """What R and pandas call the row numbers that they write."""
 _ID_NAME = re.compile(r"(?i:(.*[^a-z])?(id|index))|.*[a-z](Id|ID)")
+_SEEMS = {
+    "dates": ("dates", "`dates`, or set `features=auto`"),
+    "text": ("free text", "`text`, or set `features=auto`"),
+    None: ("ids or free text", "`categorical` or `text`"),
+}
 _id_notice = partial(Notice, code="identifier_column")
 
-Finding = tuple[int, Reason | None, Notice]
+Unusable = tuple[int, Reason | None, Notice]
 """A column, why it is left out (None if it stays), and what to tell the user."""
 
 
-def unusable_columns(survey: Survey, roles: Roles) -> Iterator[Finding]:
+def unusable_columns(survey: Survey, roles: Roles, is_auto: bool) -> Iterator[Unusable]:
     if not survey.table.reading.sparse:
-        yield from _among_numbers(survey, roles)
+        yield from _among_numbers(survey, roles, is_auto)
         yield from _among_strings(survey, roles)
 
 
-def _among_numbers(survey: Survey, roles: Roles) -> Iterator[Finding]:
+def _among_numbers(survey: Survey, roles: Roles, is_auto: bool) -> Iterator[Unusable]:
     def blank(chunk: Chunk) -> Mask:
         x = np.asarray(chunk.numbers)
         found: Mask = np.isnan(x[0])
@@ -47,14 +53,21 @@ def _among_numbers(survey: Survey, roles: Roles) -> Iterator[Finding]:
             message = f"Column {quote(name)} only numbers the rows, and is left out."
             yield column, "identifier", _id_notice(message=message, column=name)
         elif survey.table.names and _ID_NAME.fullmatch(name) and _counts_rows(survey, column):
-            message = f"Column {quote(name)} looks like an id, but is used. Name it in `ignore`."
-            yield column, None, _id_notice(message=message, column=name)
+            stays = not is_auto or any(column in named for named in roles.asked.named.values())
+            fate = (
+                "but is used. Name it in `ignore`"
+                if stays
+                else "and is left out, unless `use` names it"
+            )
+            message = f"Column {quote(name)} looks like an id, {fate}."
+            yield column, None if stays else "identifier", _id_notice(message=message, column=name)
 
 
-def _among_strings(survey: Survey, roles: Roles) -> Iterator[Finding]:
+def _among_strings(survey: Survey, roles: Roles) -> Iterator[Unusable]:
     # Grouped rows each stand for many, so their levels recur more often than they seem to.
     size, weight = (1, 1.0) if roles.weight is None else survey.count_and_sum(roles.weight)
     repeats = max(1.0, weight / max(1, size))
+    named = roles.categorical.union(roles.asked["dates"], roles.asked["text"])
     blanks = survey.table.numerals.missing_strings
     for column, cells in survey.spellings.items():
         name = roles.heading.names[column]
@@ -64,12 +77,11 @@ def _among_strings(survey: Survey, roles: Roles) -> Iterator[Finding]:
         distinct, filled = len(sizes), sum(sizes) * repeats
         if not distinct:
             yield _empty(column, name)
-        elif column not in roles.categorical and (
-            distinct > max(20, filled / 2) or distinct == filled >= 8
-        ):
+        elif column not in named and (distinct > max(20, filled / 2) or distinct == filled >= 8):
+            seems, cure = _SEEMS[guess_type(survey, column)]
             message = (
-                f"Column {quote(name)} looks like ids or free text ({distinct:,} distinct values "
-                f"in {sum(sizes):,}), and is left out. To use it, name it in `categorical`."
+                f"Column {quote(name)} looks like {seems} ({distinct:,} distinct values in "
+                f"{sum(sizes):,}), and is left out. To use it, name it in {cure}."
             )
             yield column, "identifier", _id_notice(message=message, column=name)
 
@@ -79,6 +91,6 @@ def _counts_rows(survey: Survey, column: int) -> bool:
     return bool((cells == np.round(cells)).all()) and len(np.unique(cells)) == len(cells)
 
 
-def _empty(column: int, name: str) -> Finding:
+def _empty(column: int, name: str) -> Unusable:
     message = f"Column {quote(name)} has no values, and is left out."
     return column, "empty", Notice(code="empty_column", message=message, column=name)

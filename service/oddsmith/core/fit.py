@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,7 +23,23 @@ from oddsmith.core.solvers.stopping import Ending, run
 from oddsmith.core.solvers.strategy import AT_THE_OPTIMUM, Method, Plan, Solver, plan, planned_as
 from oddsmith.errors import InvalidError
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 _HISTORY_LENGTH = 256
+_MANY_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Variables:
+    """What is fitted and penalised in place of the features' weights, which are `basis @ it`."""
+
+    basis: "csr_array[Any]"
+    amounts: Mask
+    """Which are the weights of single numeric features."""
+    nonnegative: Mask
+    freedom: float | None
+    """The effective degrees of freedom, where the basis holds a learnt prior."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +49,11 @@ class FitProblem:
     loss: Loss
     outputs: int
     standardized: Mask
-    """The features that are penalised, and stepped on, at unit variance."""
+    """The features, or `variables`, that are penalised and stepped on at unit variance."""
     l2: float
     intercept: bool = True
     l1: float = 0.0
+    variables: Variables | None = None
 
     @property
     def is_penalised(self) -> bool:
@@ -75,6 +93,8 @@ class Fit:
     columns: Moments
     redundant: Mask
     """The features that others determine. Looked for only where there is no penalty."""
+    solved: Floats
+    """(outputs, variables), or else the coefficients."""
 
 
 Progress = Callable[[int, float], None]
@@ -88,7 +108,15 @@ def fit(
     progress: Progress = lambda iteration, loss: None,
 ) -> Fit:
     """Minimise `weighted mean loss + l2/2 * |w|^2 + l1 * |w|_1`."""
-    return _solve(Fitter.of(data, problem), method, progress)
+    fitter, variables = Fitter.of(data, problem), problem.variables
+    if (
+        variables
+        and (problem.l1 or variables.nonnegative.any())
+        and fitter.extent.rows > _MANY_ROWS
+    ):
+        # A path takes its Hessians from a sample, where those of all rows would be dense and dear.
+        return next(fitter.path([(problem.l2, problem.l1)], method, progress))
+    return _solve(fitter, method, progress)
 
 
 @dataclass(frozen=True)
@@ -107,9 +135,21 @@ class Fitter:
         return cls(data, problem, extent, columns)
 
     @cached_property
+    def spread(self) -> Moments:
+        """The moments of what is fitted. Those of a combination leave out the covariances."""
+        columns, variables = self.columns, self.problem.variables
+        if not variables:
+            return columns
+        deviation = np.where(columns.constant, 0, columns.deviation)
+        combined = np.sqrt(np.minimum(deviation, 1e100) ** 2 @ variables.basis.power(2))
+        own = deviation @ abs(variables.basis)
+        mean = columns.mean @ variables.basis
+        return Moments(columns.total, mean, np.where(variables.amounts, own, combined))
+
+    @cached_property
     def scaling(self) -> Scaling:
         problem = self.problem
-        return Scaling.of(self.columns, problem.standardized, problem.intercept, problem.l2)
+        return Scaling.of(self.spread, problem.standardized, problem.intercept, problem.l2)
 
     def path(
         self, penalties: Iterable[tuple[float, float]], method: Method, progress: Progress
@@ -127,7 +167,7 @@ class Fitter:
             return
         last: Fit | None = None
         for fitter in fitters:
-            warm = fitter.scaling.from_user(last.coefficients, last.intercepts) if last else None
+            warm = fitter.scaling.from_user(last.solved, last.intercepts) if last else None
             yield (last := _solve(fitter, method, progress, warm))
 
     def objective(self) -> Objective:
@@ -135,7 +175,7 @@ class Fitter:
 
     def stated_variances(self) -> Floats:
         """The varying columns' variances, as the penalty sees them; or 1 if none varies."""
-        ratios = (self.columns.deviation / self.scaling.stated_unit)[~self.columns.constant]
+        ratios = (self.spread.deviation / self.scaling.stated_unit)[~self.spread.constant]
         return np.square(np.clip(ratios, 1e-50, 1e50)) if len(ratios) else np.ones(1)
 
     def least_l1_for_no_weights(self) -> float:
@@ -194,7 +234,10 @@ def _follow(
         ending = "stalled"
     if problem.loss.convex and point.value > first * (1 + 1e-9) and not is_warm:
         raise _blown_up(method, f"rose from {first:.4g} to {point.value:.4g}")
-    coefficients, intercepts = _in_user_units(scaling, point.weights, problem)
+    solved, intercepts = _in_user_units(scaling, point.weights, problem)
+    coefficients, redundant = solved, _redundant(objective, problem)
+    if (basis := objective.basis) is not None:
+        coefficients, redundant = solved @ basis.T + 0.0, abs(basis) @ redundant > 0
     return Fit(
         coefficients,
         intercepts,
@@ -207,7 +250,8 @@ def _follow(
         history.losses,
         fitter.extent,
         columns,
-        _redundant(objective, problem),
+        redundant,
+        solved,
     )
 
 
@@ -216,9 +260,11 @@ def objective_of(
 ) -> Objective:
     """Build the objective. Columns far from zero are centred in a copy, or digits would cancel."""
     far = np.abs(scaling.centre) * scaling.inverse_scale[:-1] > (10 if extent.sparse else 1e3)
-    if far.any():
+    variables = problem.variables
+    if (far := far & variables.amounts if variables else far).any():
         shift = np.where(far, scaling.centre, 0)
-        data = data.map(lambda block: _shifted(block, shift))
+        moved = variables.basis @ shift if variables else shift
+        data = data.map(lambda block: _shifted(block, moved))
         scaling = replace(
             scaling, centre=scaling.centre - shift, stated_centre=scaling.stated_centre - shift
         )
@@ -230,6 +276,8 @@ def objective_of(
         scaling,
         scaling.ridge(problem.l2),
         scaling.lasso(problem.l1),
+        basis=variables.basis if variables else None,
+        nonnegative=np.append(variables.nonnegative if variables else [], False).astype(bool),
     )
 
 

@@ -5,13 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import combinations_with_replacement
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.core.arrays import Floats, Matrix, quietly
+from oddsmith.core.arrays import Floats, Mask, Matrix, quietly
 from oddsmith.core.dataset import Block, Dataset, add_each, total
 from oddsmith.core.losses import SQUARED, Loss, probabilities
 from oddsmith.core.scaling import Scaling
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _CACHED_CELLS = 1 << 16
 _LEAST_RUN_ROWS = 1 << 11
@@ -42,6 +46,10 @@ class Objective:
     """The L1 penalty on each column's weights. It is in a point's value, not in its gradient."""
     rounding: float = 1e-12
     """A relative change in the value that may be no more than rounding."""
+    basis: "csr_array[Any] | None" = None
+    """(features, columns), where the solvers' columns are combinations of the features."""
+    nonnegative: Mask = field(default_factory=lambda: np.zeros(1, bool))
+    """The columns whose weights may not fall below 0."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -54,6 +62,11 @@ class Objective:
     @cached_property
     def has_l1(self) -> bool:
         return bool(self.lasso.any())
+
+    @cached_property
+    def kinks(self) -> Mask:
+        """The columns whose weights may come to rest at exactly 0, by the lasso or by a bound."""
+        return (self.lasso > 0) | self.nonnegative
 
     @cached_property
     def origin(self) -> Point:
@@ -98,6 +111,8 @@ class Objective:
     def margins(self, weights: Floats) -> Callable[[Block], Floats]:
         """The function from a block to its margin (outputs, rows)."""
         coefficients, intercepts = self.scaling.to_user(weights)
+        if self.basis is not None:
+            coefficients = coefficients @ self.basis.T
         return lambda block: margin_of(block.x, coefficients, intercepts)
 
     def at(self, weights: Floats) -> Point:
@@ -115,6 +130,7 @@ class Objective:
         with np.errstate(all="ignore"):
             margin = self.margins(weights)
             loss, raw, pull = self.data.reduce(sums, add_each)
+            raw = raw if self.basis is None else raw @ self.basis
             centred = np.column_stack([raw - np.outer(pull, self.scaling.centre), pull])
             gradient = centred * self.scaling.inverse_scale + self.ridge * weights
             return Point(weights, loss + self.penalty(weights), loss, gradient)
@@ -175,6 +191,12 @@ class Objective:
         """The function from each row's curvature to the block's sum of outer products."""
         share = block.weight / self.weight
         x = block.x
+        if self.basis is not None:
+            x = (
+                x @ self.basis.toarray()
+                if isinstance(x, np.ndarray)
+                else (x @ self.basis).toarray()
+            )
         if isinstance(x, np.ndarray):
             design = self.design(x)
             run = max(_LEAST_RUN_ROWS, _CACHED_CELLS // design.shape[1])

@@ -1,22 +1,23 @@
 """A category: an indicator for each level."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from oddsmith.columns.levels import MISSING, UNSEEN, Levels
-from oddsmith.core.arrays import Floats, Ints, Mask
-from oddsmith.errors import quote
+from oddsmith.core.arrays import Floats, Ints, Mask, largest
+from oddsmith.errors import quote, require
 from oddsmith.features.input_rows import Finding, InputRows, first_cell
-from oddsmith.features.term import Entries, Names, Term
+from oddsmith.features.term import Entries, Names, Points, Term, indicators
 from oddsmith.limits import MAX_LEVELS
 from oddsmith.readers.numerals import Numerals
 from oddsmith.schemas.replies import Column, Label, Notice
 
+_LISTED_LEVELS = 200
 _UNSEEN = (
     "{column} has a level with no weight of its own in {rows}, such as {example}. "
     "Check its spelling."
@@ -34,10 +35,13 @@ class Category(Term):
     missing: Annotated[int, Field(ge=0)]
     """How many training rows had no value."""
     drop_first: bool
+    """Whether the reference level, by default the first, has no indicator."""
+    reference: Annotated[int, Field(ge=0)] | None = None
+    kind: Literal["category"] = "category"
 
     def __post_init__(self) -> None:
-        if not (self.levels or self.missing):
-            raise ValueError("a category has no levels")
+        require(self.levels or self.missing, "a category has no levels")
+        require(self.reference is None or self.reference < len(self.levels), "a bad `reference`")
         self._lookup.require_distinct()
 
     @classmethod
@@ -60,6 +64,15 @@ class Category(Term):
             levels = tuple(levels[code] for code in commonest)
         return cls(column, levels, pooled, missing, drop_first)
 
+    def against(self, level: str, numerals: Numerals) -> "Category":
+        """Make a level the reference. The rows of one fold may lack it."""
+        found = self._lookup.find(level, numerals)
+        return replace(self, reference=found) if found >= 0 else self
+
+    @property
+    def shown_as(self) -> Literal["category"]:
+        return "category"
+
     @property
     def columns(self) -> tuple[int]:
         return (self.column,)
@@ -78,12 +91,17 @@ class Category(Term):
         return len(self.levels) + self.pooled
 
     def names(self, names: Names) -> list[str]:
-        levels = [*self.levels, *["(other)"] * bool(self.pooled)]
-        levels += ["(missing)"] * bool(self.missing)
-        return [f"{names[self.column]}={level}" for level in levels[self.drop_first :]]
+        labels = zip(self._labels(), self._features.tolist(), strict=True)
+        return [f"{names[self.column]}={label}" for label, feature in labels if feature >= 0]
 
     def transform(self, rows: InputRows) -> Entries:
-        return Entries(np.ones((len(rows), 1)), self._indicators[self._codes(rows), None])
+        return indicators(self._indicators[self._codes(rows)])
+
+    def points(self, rows: InputRows, weights: Floats, means: Floats) -> Points:
+        """List the commonest levels, in order."""
+        shares, labels = np.append(means, 1)[self._features], self._labels()
+        listed = np.sort(largest(shares, _LISTED_LEVELS))
+        return Points([labels[at] for at in listed], indicators(self._features[listed]))
 
     def typical(self) -> Floats:
         return np.full(self.width, 1 / (self.width + self.drop_first))
@@ -117,14 +135,26 @@ class Category(Term):
     def _lookup(self) -> Levels:
         return Levels(self.levels)
 
+    def _labels(self) -> list[str]:
+        others = ["(other)"] * bool(self.pooled) + ["(missing)"] * bool(self.missing)
+        return [*map(str, self.levels), *others]
+
+    @cached_property
+    def _features(self) -> Ints:
+        """The indicator of each label, or -1."""
+        found, dropped = np.arange(self.width + self.drop_first), self.reference or 0
+        return (
+            np.where(found == dropped, -1, found - (found > dropped)) if self.drop_first else found
+        )
+
     @cached_property
     def _indicators(self) -> Ints:
         """The indicator that each code sets, or -1."""
-        size = len(self.levels)
-        found = np.arange(size + 2)
-        found[UNSEEN] = size if self.pooled else -1
-        found[MISSING] = size + bool(self.pooled) if self.missing else -1
-        return np.maximum(found - self.drop_first, -1)
+        size, features = len(self.levels), self._features
+        found = np.append(features[:size], [-1, -1])
+        found[UNSEEN] = features[size] if self.pooled else -1
+        found[MISSING] = features[-1] if self.missing else -1
+        return found
 
     def _codes(self, rows: InputRows) -> Ints:
         if self.column not in rows.parsed:

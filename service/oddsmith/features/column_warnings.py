@@ -21,7 +21,8 @@ def column_warnings(encoder: Encoder, intercept: bool) -> Iterator[Notice]:
     for name in (names[column] for column in constant if intercept):
         message = f"Column {quote(name)} never varies, so its weight is 0. `ignore` it."
         yield Notice(code="constant_column", message=message, column=name)
-    for slot in np.flatnonzero(numbers.missing).tolist():
+    is_filled = (numbers.missing > 0) & ~np.isin(numbers.columns, list(encoder.flagged))
+    for slot in np.flatnonzero(is_filled).tolist():
         name, rows = names[numbers.columns[slot]], int(numbers.missing[slot])
         message = (
             f"Column {quote(name)} has no value in {count(rows, 'row')}, where its mean, "

@@ -15,7 +15,7 @@ _LONGEST_VALUE = 200
 
 def contributors(encoder: Encoder) -> Ints:
     """List the columns that can contribute: the numbers, and then the columns of strings."""
-    return np.append(encoder.numbers.columns, encoder.layout.category_columns).astype(np.intp)
+    return np.append(encoder.numbers.columns, encoder.layout.string_columns).astype(np.intp)
 
 
 def leading_contributions(
@@ -36,9 +36,9 @@ def leading_contributions(
     values = np.full(top.shape, None, object)
     shown, ranks = np.nonzero(top < rows.numbers.shape[1])
     values[shown, ranks] = _or_none(np.asarray(rows.numbers)[shown, top[shown, ranks]])
-    for term, _ in encoder.categories:
-        cells = rows.cells(term.column)
-        shown, ranks = np.nonzero((top == slots[term.column]) & ~term.is_missing(rows)[:, None])
+    for column in encoder.layout.string_columns:
+        cells, is_given = rows.cells(column), ~encoder.is_missing(rows, column)
+        shown, ranks = np.nonzero((top == slots[column]) & is_given[:, None])
         codes = cells.codes[shown].tolist()
         values[shown, ranks] = [cells.levels[code].strip()[:_LONGEST_VALUE] for code in codes]
     return top, np.take_along_axis(parts, top, axis=1), values

@@ -3,18 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oddsmith.columns.layout import Layout
-from oddsmith.core.arrays import Floats, Ints, Matrix
+from oddsmith.columns.records import Records
+from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
 from oddsmith.features.category import Category
+from oddsmith.features.date_parts import Trend
 from oddsmith.features.input_rows import Finding, InputRows, NumberColumns
 from oddsmith.features.polynomial import Polynomial
 from oddsmith.features.sparse_indexes import SparseNumbers
-from oddsmith.features.term import Entries, Features, Term
+from oddsmith.features.term import Entries, Features, Term, as_csr
+from oddsmith.readers.headings import fold
 from oddsmith.readers.numerals import Numerals
 from oddsmith.readers.sparse import from_entries
 from oddsmith.readers.table import Strings
@@ -22,6 +26,8 @@ from oddsmith.schemas.replies import Column
 
 _DENSE_FEATURES_PER_VALUE = 8
 """With more features than this for each value that a row holds, blocks are sparse."""
+_DENSE_KNOTS_PER_VALUE = 2
+"""The same with curves, whose fit needs no Hessian of all the rows."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,15 @@ class Encoder:
         return max(term.degree if isinstance(term, Polynomial) else 1 for term in self.terms)
 
     @property
+    def is_smooth(self) -> bool:
+        """Whether it has curves, dates or text, whose weights mean little one at a time."""
+        return any(term.is_smooth for term in self.terms)
+
+    @property
+    def has_products(self) -> bool:
+        return any(term.products().any() for term in self.terms)
+
+    @cached_property
     def categories(self) -> list[tuple[Category, Ints]]:
         """Each category's term, with the positions of its indicators."""
         pairs = zip(self.terms, self.positions, strict=True)
@@ -70,11 +85,38 @@ class Encoder:
         """Bundle the inputs of some rows, each kind in the layout's order."""
         return InputRows(self.layout, self.numbers, numbers, strings, numerals)
 
+    def rows_of(self, records: Records, numerals: Numerals) -> InputRows:
+        rows = self.rows(records.numbers, records.strings, numerals)
+        rows.parsed |= records.times
+        return rows
+
     def check(self, rows: InputRows) -> Iterator[Finding]:
-        """Find the rows that deserve a warning."""
-        yield from self.numbers.check(rows.numbers)
-        for term in self.terms:
-            yield from term.check(rows)
+        """Find the rows that deserve a warning, or a refusal."""
+        if self.layout.refuses_missing:
+            for column in self.layout.inputs:
+                yield Finding("missing_value", None, column, self.is_missing(rows, column))
+        own = (finding for term in self.terms for finding in term.check(rows))
+        for finding in chain(self.numbers.check(rows.numbers), own):
+            if finding.code != "filled_values" or finding.column not in self.flagged:
+                yield finding
+
+    def is_missing(self, rows: InputRows, column: int) -> Mask:
+        """Tell which rows have no value in a column."""
+        if column in self.layout.texts:
+            cells, blanks = rows.cells(column), rows.numerals.missing_strings
+            return np.array([fold(cell) in blanks for cell in cells.levels], bool)[cells.codes]
+        own = (term for term, _ in self.categories if term.column == column)
+        return term.is_missing(rows) if (term := next(own, None)) else np.isnan(rows.values(column))
+
+    @cached_property
+    def flagged(self) -> set[int]:
+        """The columns in which a missing number has a weight of its own."""
+        return {int(term.columns[0]) for term in self.terms if term.flagged}
+
+    @cached_property
+    def _is_dense(self) -> bool:
+        most = _DENSE_KNOTS_PER_VALUE if self.is_smooth else _DENSE_FEATURES_PER_VALUE
+        return self.width <= most * sum(term.per_row for term in self.terms)
 
     def encode(self, rows: InputRows) -> Matrix:
         """Compute the features, (rows, width)."""
@@ -82,9 +124,9 @@ class Encoder:
         if len(pieces) == 1 and not isinstance(pieces[0], Entries):
             return pieces[0]
         placed = [*zip(pieces, self.positions, strict=True)]
-        if self.width <= _DENSE_FEATURES_PER_VALUE * sum(term.per_row for term in self.terms):
-            return _dense(placed, len(rows), self.width)
-        return _sparse(placed, self.width)
+        return (
+            _dense(placed, len(rows), self.width) if self._is_dense else _sparse(placed, self.width)
+        )
 
     def gather(self, ask: Callable[[Term], NDArray[Any] | list[str]]) -> NDArray[Any]:
         """Ask each term for one value a feature, and put the answers in the features' order."""
@@ -125,16 +167,19 @@ class Encoder:
 
     def gaps(self) -> dict[int, int]:
         """Count the training rows that had no value, for each column that had any."""
-        found = {term.column: term.missing for term, _ in self.categories if term.missing}
+        found = {
+            t.column: t.missing for t in self.terms if isinstance(t, Category | Trend) and t.missing
+        }
         columns, missing = self.numbers.columns, self.numbers.missing
         return found | {int(columns[at]): int(missing[at]) for at in missing.nonzero()[0].tolist()}
 
     def columns(self) -> list[Column]:
         """Describe the inputs."""
-        names, gaps = self.layout.names, self.gaps()
+        layout, names, gaps = self.layout, self.layout.names, self.gaps()
         described = {term.column: term.describe(names) for term, _ in self.categories}
         return [
-            described.get(at) or Column(name=names[at], type="number", missing=gaps.get(at, 0))
+            described.get(at)
+            or Column(name=names[at], type=layout.type_of(at), missing=gaps.get(at, 0))
             for at in self.layout.inputs
         ]
 
@@ -144,7 +189,7 @@ def _dense(placed: list[tuple[Features, Ints]], rows: int, width: int) -> Floats
     starts = width * np.arange(rows)[:, None]
     for piece, at in placed:
         if not isinstance(piece, Entries):
-            x[:, at] = np.asarray(piece)
+            x[:, at] = piece if isinstance(piece, np.ndarray) else piece.toarray()
         elif len(at):
             is_set = piece.features >= 0
             x.ravel()[(starts + at[piece.features])[is_set]] = piece.values[is_set]
@@ -152,15 +197,16 @@ def _dense(placed: list[tuple[Features, Ints]], rows: int, width: int) -> Floats
 
 
 def _sparse(placed: list[tuple[Features, Ints]], width: int) -> Matrix:
-    values, features = [], []
-    for piece, at in placed:
-        if not isinstance(piece, Entries):
-            values.append(np.asarray(piece))
-            features.append(np.broadcast_to(at, piece.shape))
+    values, features, others = [], [], []
+    for piece, at in sorted(placed, key=lambda each: each[1][:1].tolist()):
+        if isinstance(piece, np.ndarray):
+            values.append(piece)
+            features.append(np.broadcast_to(at.astype(np.int32), piece.shape))
+        elif not isinstance(piece, Entries):
+            others.append(from_entries(piece.data, at[piece.indices], np.diff(piece.indptr), width))
         elif len(at):
-            values.append(piece.values * (piece.features >= 0))
-            features.append(at[piece.features])
-    stored = (cells := np.hstack(values)) != 0
-    x = from_entries(cells[stored], np.hstack(features)[stored], stored.sum(axis=1), width)
+            values.append(piece.values)
+            features.append(np.append(at, -1).astype(np.int32)[piece.features])
+    x = sum(others, as_csr(Entries(np.hstack(values), np.hstack(features)), width))
     x.sort_indices()
     return x

@@ -21,10 +21,11 @@ _FAR_SPANS = 3
 
 
 class Finding(NamedTuple):
-    """Rows to warn about. `message` has slots for `{column}`, `{rows}` and `{example}`."""
+    """Rows to warn about, or to refuse."""
 
     code: str
-    message: str
+    message: str | None
+    """With slots for `{column}`, `{rows}` and `{example}`. None refuses the rows."""
     column: int | None
     rows: Mask
     example: str = ""
@@ -53,6 +54,9 @@ class NumberColumns:
         with np.errstate(over="ignore"):
             reach = np.where(self.high > self.low, _FAR_SPANS * (self.high - self.low), np.inf)
             return self.low - reach, self.high + reach
+
+    def range_of(self, slot: int) -> tuple[float, float]:
+        return float(self.low[slot]), float(self.high[slot])
 
     def fill(self, numbers: Matrix) -> Matrix:
         """Put the mean in place of each missing value."""
@@ -88,7 +92,7 @@ class InputRows:
     strings: Sequence[Strings]
     numerals: Numerals
     parsed: dict[int, NDArray[Any]] = field(default_factory=dict)
-    """What terms have made of each column of strings, so that none is parsed twice."""
+    """The seconds of each column of dates, and the codes of the categories looked up so far."""
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
@@ -96,6 +100,20 @@ class InputRows:
     def filled(self) -> Matrix:
         """The numbers, with the training mean for each missing one."""
         return self.seen.fill(self.numbers)
+
+    def values(self, column: int) -> Floats:
+        """One column of numbers or of dates' seconds, with NaN for a missing value."""
+        if column in self.layout.dates:
+            return self.parsed[column]
+        return np.asarray(self.numbers)[:, self.layout.slots[column]]
+
+    def training_range(self, column: int) -> tuple[float, float]:
+        """The least and the greatest value that a numeric input had."""
+        if self.layout.sparse:
+            return self.seen.range_of(int(np.searchsorted(self.seen.columns, column)))
+        return (
+            (0, 0) if column in self.layout.dates else self.seen.range_of(self.layout.slots[column])
+        )
 
     def cells(self, column: int) -> Strings:
         return self.strings[self.layout.slots[column] - len(self.layout.number_columns)]

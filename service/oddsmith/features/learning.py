@@ -1,119 +1,234 @@
-"""Learning an encoder from the training rows, and encoding rows as blocks."""
+"""Learning an encoder from the training rows: the terms that the options ask for."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import Any
 
 import numpy as np
 
-from oddsmith.columns.levels import Spellings, spellings
-from oddsmith.columns.records import Records
+from oddsmith.columns.records import Records, gather_sample
 from oddsmith.columns.table_schema import TableSchema
-from oddsmith.core.arrays import Floats, Ints, Matrix
+from oddsmith.core.arrays import Floats
 from oddsmith.core.dataset import Block, Dataset
-from oddsmith.core.moments import Moments, moments, moments_of_present
-from oddsmith.errors import InvalidError
+from oddsmith.core.fit import Variables
+from oddsmith.errors import InvalidError, quote
+from oddsmith.features.bins import Bins, choose_cuts
 from oddsmith.features.category import Category
+from oddsmith.features.column_statistics import ColumnStatistics
+from oddsmith.features.curve import Curve
+from oddsmith.features.date_parts import DAY, Cycle, Trend
 from oddsmith.features.encoder import Encoder
-from oddsmith.features.input_rows import NumberColumns
+from oddsmith.features.free_text import Text
+from oddsmith.features.input_rows import InputRows, NumberColumns
 from oddsmith.features.lines import Lines
+from oddsmith.features.number_terms import Line, NumberTerm
+from oddsmith.features.pair import Margin, Pair
+from oddsmith.features.pair_search import add_pairs, coarse
 from oddsmith.features.polynomial import Polynomial, monomial_count
+from oddsmith.features.smoothing import Sample, Smoothing, variables_of
 from oddsmith.features.sparse_indexes import SparseIndexes, SparseNumbers
 from oddsmith.features.term import Term
-from oddsmith.limits import MAX_POLYNOMIAL_TERMS
+from oddsmith.limits import MAX_POLYNOMIAL_TERMS, MAX_SHAPED_COLUMNS
 from oddsmith.readers.numerals import Numerals
+from oddsmith.schemas.options import TrainOptions
+
+_SAMPLE_ROWS = 2_000, 40_000
+_SAMPLE_CELLS = 4_000_000
+_FIRST_KNOTS = 40
+_UNPENALISED_KNOTS = 5
 
 
-@dataclass(frozen=True)
-class Design:
-    """The options that shape the features."""
+def learn_encoder(
+    schema: TableSchema, data: Dataset[Records], class_rows: Floats, options: TrainOptions
+) -> tuple[Encoder, Variables | None]:
+    """Choose and fit the terms, from these rows alone. The options have their defaults filled in.
 
-    degree: int
-    standardize: bool
-    intercept: bool
-    penalised: bool
-
-
-@dataclass(frozen=True)
-class _Seen:
-    """What some rows hold in each column."""
-
-    spread: Moments
-    low: Floats
-    high: Floats
-    missing: Ints
-    level_weights: list[Spellings]
-    level_rows: list[Spellings]
-
-    @classmethod
-    def of(cls, x: Matrix, records: Records) -> "_Seen":
-        missing = np.zeros(x.shape[1], np.int64)
-        if isinstance(x, np.ndarray):
-            low, high = np.fmin.reduce(x), np.fmax.reduce(x)
-            if (gaps := np.isnan(x)).any():
-                missing = gaps.sum(axis=0)
-            spread = (moments_of_present if missing.any() else moments)(x, records.weight)
-        else:
-            low, high = np.zeros(x.shape[1]), np.zeros(x.shape[1])
-            np.minimum.at(low, x.indices, x.data)
-            np.maximum.at(high, x.indices, x.data)
-            spread = moments(x, records.weight)
-        weights = [spellings(strings, records.weight) for strings in records.strings]
-        return cls(
-            spread, low, high, missing, weights, [spellings(strings) for strings in records.strings]
-        )
-
-    def merge(self, other: "_Seen") -> "_Seen":
-        """It adds to this one's counts in place."""
-        ours, theirs = self.level_weights + self.level_rows, other.level_weights + other.level_rows
-        for total, part in zip(ours, theirs, strict=True):
-            Counter.update(total, part)
-        return _Seen(
-            self.spread.merge(other.spread),
-            np.fmin(self.low, other.low),
-            np.fmax(self.high, other.high),
-            self.missing + other.missing,
-            self.level_weights,
-            self.level_rows,
-        )
-
-
-def learn_encoder(schema: TableSchema, data: Dataset[Records], design: Design) -> Encoder:
-    """Choose and fit the terms, from these rows alone."""
-    layout, used = schema.layout, schema.used
-    _check_degree(len(layout.number_columns), design.degree)
+    There are `Variables` if the solver is not to fit each feature's weight freely.
+    """
+    layout, used, asked = schema.layout, schema.used, schema.asked
+    _check_degree(len(layout.number_columns), options.degree)
+    categories = [layout.string_columns.index(column) for column in layout.category_columns]
     seen = data.reduce(
-        lambda part: _Seen.of(used.narrow(part.numbers) if used else part.numbers, part),
-        _Seen.merge,
+        lambda part: ColumnStatistics.of(part, used, categories), ColumnStatistics.merge
     )
-    low, high = np.nan_to_num(seen.low), np.nan_to_num(seen.high)
-    # Clipping undoes the rounding that would make a constant column vary once it is filled.
-    found = np.clip(seen.spread.mean, low, high), low, high, seen.missing
     if used:
-        sparse = SparseNumbers(used.places + 1, *found, used, layout.reading.first_index or 0)
-        return Encoder(layout, sparse, (SparseIndexes(sparse),))
-    numbers = NumberColumns(layout.number_columns, *found)
-    terms: list[Term] = [Lines(numbers)]
-    if design.degree > 1:
-        centre = numbers.mean * (design.standardize and design.intercept)
-        scale = np.where(design.standardize & ~seen.spread.constant, seen.spread.deviation, 1.0)
-        terms = [Polynomial(numbers, design.degree, centre, scale)]
-    for at, column in enumerate(layout.category_columns):
-        # With no penalty, a full set of indicators would repeat the intercept, or the first set.
-        drop_first = not design.penalised and (design.intercept or at > 0)
-        counts = seen.level_weights[at], seen.level_rows[at]
-        terms.append(Category.learn(column, *counts, schema.numerals, drop_first))
-    return Encoder(layout, numbers, tuple(terms))
+        first_index = layout.reading.first_index or 0
+        sparse = SparseNumbers(used.places + 1, *seen.ranges(), used, first_index)
+        return Encoder(layout, sparse, (SparseIndexes(sparse),)), None
+    learner = _Learner(schema, data, class_rows, options, seen)
+    terms, smoothing = learner.terms(), None
+    if options.smooths and options.l2:
+        smoothing = Smoothing(terms, learner.sample)
+        smoothing.choose_knots(asked["curves"])
+        if asked.finds_pairs:
+            barred = asked["increasing"] + asked["decreasing"] + asked["log"] + asked["bins"]
+            add_pairs(smoothing, set(barred))
+        smoothing.backfit.sweep(1)
+        terms = smoothing.terms
+    encoder = Encoder(layout, learner.numbers, tuple(terms))
+    if smoothing or any(term.direction for term in terms):
+        return encoder, variables_of(encoder, smoothing, options.features == "auto")
+    return encoder, None
 
 
 def encode(encoder: Encoder, records: Records, numerals: Numerals) -> Block:
-    x = encoder.encode(encoder.rows(records.numbers, records.strings, numerals))
-    if encoder.degree > 1 and not np.isfinite(x if isinstance(x, np.ndarray) else x.data).all():
-        raise InvalidError(
-            "out_of_range",
-            "Products of the columns are too large for a float. Lower `degree`, or leave "
-            "`standardize` on.",
-        )
+    x = encoder.encode(encoder.rows_of(records, numerals))
+    if encoder.has_products and not np.isfinite(x if isinstance(x, np.ndarray) else x.data).all():
+        cure = "Lower `degree`, or leave `standardize` on" if encoder.degree > 1 else "Rescale them"
+        detail = f"Products of the columns are too large for a float. {cure}."
+        raise InvalidError("out_of_range", detail)
     return Block(x, records.y, records.weight, records.rows)
+
+
+@dataclass(frozen=True)
+class _Learner:
+    """Makes the terms as they are before any smoothing."""
+
+    schema: TableSchema
+    data: Dataset[Records]
+    class_rows: Floats
+    options: TrainOptions
+    seen: ColumnStatistics
+
+    @cached_property
+    def numbers(self) -> NumberColumns:
+        columns = self.schema.layout.number_columns
+        return NumberColumns(columns, *(each[: len(columns)] for each in self._ranges))
+
+    @cached_property
+    def sample(self) -> Sample:
+        """All rows if they are few, else as many of each class as it has, up to a bound."""
+        schema, sizes = self.schema, self.class_rows
+        cells = _SAMPLE_CELLS / len(schema.layout.inputs) / min(max(1, len(sizes) - 1), 8)
+        wanted = np.clip(cells, *_SAMPLE_ROWS)
+        rising = np.sort(sizes)
+        each = ((wanted - np.cumsum(rising) + rising) / np.arange(len(sizes), 0, -1)).max()
+        rates = np.minimum(1, each / sizes)
+        drawn = gather_sample(self.data, rates, self.options.seed)
+        inputs = drawn.numbers, drawn.strings, schema.numerals, dict(drawn.times)
+        rows = InputRows(schema.layout, self.numbers, *inputs)
+        classes = len(schema.classes or ())
+        return Sample(rows, drawn.y, drawn.weight, classes, 1 / rates.mean()).with_few_classes()
+
+    def terms(self) -> list[Term]:
+        layout, options, asked = self.schema.layout, self.options, self.schema.asked
+        own = [found for slot in self._shaped_slots() if (found := self._number(slot))]
+        shaped = {term.column for term in own}
+        terms: list[Term] = [Lines.without(self.numbers, shaped)]
+        if options.degree > 1:
+            spread, size = self.seen.spread, len(self.numbers.mean)
+            centre = self.numbers.mean * bool(options.standardize and options.intercept)
+            scale = np.where(bool(options.standardize) & ~spread.constant, spread.deviation, 1.0)
+            terms = [Polynomial(self.numbers, options.degree, centre, scale[:size])]
+        for at, column in enumerate(layout.category_columns):
+            counts = self.seen.level_weights[at], self.seen.level_rows[at]
+            category = Category.learn(column, *counts, self.schema.numerals, self._drops_first)
+            if column in asked.reference:
+                category = category.against(asked.reference[column], self.schema.numerals)
+            terms.append(category)
+        terms += own
+        if not options.intercept:  # The first full set of indicators stands in for it.
+            for at, term in enumerate(terms):
+                if isinstance(term, Category | Bins) and not term.direction:
+                    terms[at] = replace(term, drop_first=False)
+                    break
+        for slot, column in enumerate(layout.dates, len(layout.number_columns)):
+            terms += self._date(slot, column)
+        terms += [Text.learn(column, self.sample.rows.cells(column)) for column in layout.texts]
+        return terms + [pair for columns in asked.pairs for pair in self._pairs(terms, *columns)]
+
+    @cached_property
+    def _ranges(self) -> tuple[Any, ...]:
+        return self.seen.ranges()
+
+    @property
+    def _drops_first(self) -> bool:
+        """With no penalty, a full set of indicators would repeat the intercept."""
+        return not (self.options.l2 or self.options.l1)
+
+    def _shaped_slots(self) -> list[int]:
+        """List the numbers that may need a term of their own."""
+        layout, asked, options = self.schema.layout, self.schema.asked, self.options
+        chosen = np.isin(layout.number_columns, asked.shaped)
+        chosen |= options.features == "auto" or asked.bins_all
+        chosen |= (self.numbers.missing > 0) & (options.if_missing == "flag")
+        if chosen.sum() > MAX_SHAPED_COLUMNS:
+            raise InvalidError(
+                "too_many_terms",
+                f"`features=auto`, `bins=all` and `if_missing=flag` take up to "
+                f"{MAX_SHAPED_COLUMNS:,} numeric columns. Choose some with `use` or `ignore`.",
+            )
+        return list(np.flatnonzero(chosen).tolist())
+
+    def _common(self, slot: int, column: int) -> dict[str, Any]:
+        mean, _, _, missing = self._ranges
+        flagged = bool(missing[slot]) and self.options.if_missing == "flag"
+        sign = self.schema.asked.direction(column)
+        return {"column": column, "fill": mean[slot].item(), "flagged": flagged, "direction": sign}
+
+    def _number(self, slot: int) -> NumberTerm | None:
+        asked, column = self.schema.asked, self.schema.layout.number_columns[slot]
+        common, low, high = self._common(slot, column), *self.numbers.range_of(slot)
+        if column in asked["log"]:
+            common["fill"] = common["fill"] or 1.0
+            return Line(**common, log=True)
+        if column in asked.cuts or (asked.bins_all and column not in asked["curves"]):
+            cuts = asked.cuts.get(column) or choose_cuts(
+                self.sample.rows.values(column), self.sample.targets(), self.sample.weight
+            )
+            if cuts:
+                drop_first = not self.options.l2 if common["direction"] else self._drops_first
+                return Bins(**common, cuts=cuts, drop_first=drop_first)
+        elif low < high and (self.options.features == "auto" or column in asked.shaped):
+            return self._with_knots(Curve(**common, knots=(low, high)), _UNPENALISED_KNOTS)
+        return Line(**common) if common["flagged"] else None
+
+    def _with_knots(self, curve: Curve, unpenalised: int) -> Curve:
+        values = self.sample.rows.values(curve.column)
+        if not self.options.l2:
+            return replace(curve.with_knots(values, unpenalised), drop_first=True)
+        return curve.with_knots(values, min(_FIRST_KNOTS, max(8, len(values) // 20)))
+
+    def _date(self, slot: int, column: int) -> Iterator[Term]:
+        _, low, high, missing = (each[slot].item() for each in self._ranges)
+        trend = Trend(
+            **self._common(slot, column), knots=(low, max(high, low + 1)), missing=missing
+        )
+        yield self._with_knots(trend, unpenalised=2)
+        yield Cycle(column=column, part="month", drop_first=self._drops_first)
+        yield Cycle(column=column, part="weekday", drop_first=self._drops_first)
+        if np.nan_to_num(self.sample.rows.values(column) % DAY).any():
+            yield Cycle(column=column, part="hour", drop_first=self._drops_first)
+
+    def _pairs(self, terms: list[Term], first: int, second: int) -> Iterator[Pair]:
+        for one, other in product(self._sides(terms, first), self._sides(terms, second)):
+            pair = Pair(first=one, second=other)
+            if pair.width > MAX_POLYNOMIAL_TERMS:
+                raise InvalidError(
+                    "too_many_terms",
+                    f"In `pairs`, {quote(pair.title(self.schema.layout.names))} makes "
+                    f"{pair.width:,} features, and the limit is {MAX_POLYNOMIAL_TERMS:,}. Drop it.",
+                )
+            yield pair
+
+    def _sides(self, terms: list[Term], column: int) -> Iterator[Margin]:
+        """Give the terms that stand for a column in a pair."""
+        own = [term for term in terms[1:] if term.columns == (column,)]
+        if not own:
+            yield Line(
+                column=column, fill=float(self.numbers.mean[self.schema.layout.slots[column]])
+            )
+        for term in own:
+            if isinstance(term, Curve) and self.options.l2:
+                yield coarse(term, self.sample)
+            elif isinstance(term, Line | Curve):
+                yield replace(term, flagged=False)
+            elif isinstance(term, Bins):
+                yield replace(term, flagged=False, drop_first=self._drops_first)
+            elif isinstance(term, Category | Cycle):
+                yield replace(term, drop_first=self._drops_first)
 
 
 def _check_degree(columns: int, degree: int) -> None:

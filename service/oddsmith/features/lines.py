@@ -1,7 +1,8 @@
 """Numbers that are features as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -15,6 +16,21 @@ class Lines(Term):
     """One straight line for each numeric input. They are one term, as there may be millions."""
 
     seen: NumberColumns
+    slots: Ints | None = None
+    """Which of the numeric inputs these are, if not all."""
+
+    @classmethod
+    def without(cls, numbers: NumberColumns, columns: Collection[int]) -> "Lines":
+        """Make the lines of the numbers that have no term of their own."""
+        if not columns:
+            return cls(numbers)
+        slots = np.flatnonzero(~np.isin(numbers.columns, list(columns)))
+        facts = numbers.columns, numbers.mean, numbers.low, numbers.high, numbers.missing
+        return cls(NumberColumns(*(np.asarray(each)[slots] for each in facts)), slots)
+
+    @property
+    def shown_as(self) -> Literal["line"]:
+        return "line"
 
     @property
     def columns(self) -> Sequence[int] | Ints:
@@ -31,7 +47,9 @@ class Lines(Term):
         return names[int(self.columns[feature])]
 
     def transform(self, rows: InputRows) -> Matrix:
-        return rows.filled()
+        if self.slots is None:
+            return rows.filled()
+        return self.seen.fill(np.asarray(rows.numbers)[:, self.slots])
 
     def owners(self) -> Ints:
         return np.asarray(self.columns, np.intp)
@@ -47,3 +65,11 @@ class Lines(Term):
 
     def contributions(self, rows: InputRows, weights: Floats, means: Floats, own: Ints) -> Floats:
         return np.asarray((self.transform(rows) - means) * weights[own])
+
+    def distances(self, rows: InputRows, means: Floats, shares: Floats) -> Floats:
+        """Average each number's distance from its mean, over rows with these shares."""
+        if isinstance(x := self.transform(rows), np.ndarray):
+            return np.asarray(shares @ np.abs(x - means))
+        x = x.copy()
+        x.data = np.abs(x.data - means[x.indices]) - np.abs(means[x.indices])
+        return np.asarray(shares @ x + np.abs(means))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import Literal
 
 import numpy as np
 
@@ -41,6 +42,13 @@ class Polynomial(Term):
     @property
     def width(self) -> int:
         return monomial_count(len(self.centre), self.degree)
+
+    @property
+    def shown_as(self) -> Literal["polynomial"]:
+        return "polynomial"
+
+    def title(self, names: Names) -> str:
+        return f"polynomial of degree {self.degree}"
 
     def names(self, names: Names) -> list[str]:
         """Write formulas from which the features can be computed, such as `((a-2.5)/0.5)^2*b`."""

@@ -10,13 +10,18 @@ from oddsmith.columns.layout import Layout
 from oddsmith.errors import require
 from oddsmith.features.category import Category
 from oddsmith.features.encoder import Encoder
+from oddsmith.features.free_text import Text
 from oddsmith.features.input_rows import NumberColumns
+from oddsmith.features.kinds import KINDS, StoredTerm
 from oddsmith.features.lines import Lines
+from oddsmith.features.number_terms import NumberTerm
+from oddsmith.features.pair import Pair
 from oddsmith.features.polynomial import Polynomial, monomial_count
 from oddsmith.features.sparse_indexes import SparseIndexes, SparseNumbers
 from oddsmith.features.term import Term
 from oddsmith.limits import MAX_COLUMNS, MAX_DEGREE, MAX_POLYNOMIAL_TERMS, MAX_SPARSE_INDEX
 from oddsmith.readers.sparse import UsedColumns
+from oddsmith.schemas.options import DateOrder
 from oddsmith.schemas.replies import Reading, Reason, Reply
 
 ReadVector = Callable[[str, str, int | None], NDArray[Any]]
@@ -32,16 +37,47 @@ class StoredEncoder(Reply):
     left_out: dict[int, Reason]
     categories: list[Category]
     degree: int = Field(ge=1, le=MAX_DEGREE)
+    terms: list[StoredTerm] = Field(default_factory=list)
+    """All but the categories, and the lines or the polynomial of the numbers that are left."""
+    dates: dict[int, DateOrder | None] = Field(default_factory=dict)
+    refuses_missing: bool = False
+
+    @property
+    def format_version(self) -> int:
+        """The oldest format whose readers score it rightly."""
+        moved = any(each.drop_first and each.reference for each in self.categories)
+        return 2 if self.terms or self.refuses_missing or moved else 1
 
     def layout(self) -> Layout:
         columns = tuple(category.column for category in self.categories)
-        return Layout(self.reading, self.width, self.header, self.left_out, columns)
+        texts = tuple(term.column for term in self.terms if isinstance(term, Text))
+        roles = self.left_out, columns, dict(sorted(self.dates.items())), texts
+        return Layout(self.reading, self.width, self.header, *roles, self.refuses_missing)
+
+    def _check_terms(self, layout: Layout) -> None:
+        pairs = [term for term in self.terms if isinstance(term, Pair)]
+        sides = [side for pair in pairs for side in (pair.first, pair.second)]
+        singles = [term for term in (*self.terms, *sides) if not isinstance(term, Pair)]
+        categories = {each.column: each.levels for each in self.categories}
+        for term in singles:
+            wanted = {"category": "category", "trend": "date", "cycle": "date", "text": "text"}
+            is_right = layout.type_of(term.column) == wanted.get(term.kind, "number")
+            require(term.column in layout.slots and is_right, "a term has the wrong column")
+            is_same = not isinstance(term, Category) or categories[term.column] == term.levels
+            require(is_same, "a pair's levels differ from its category's")
+        require(all(pair.width <= MAX_POLYNOMIAL_TERMS for pair in pairs), "a pair is too large")
+        require(self.degree == 1 or not self.shaped(), "`degree` takes every number")
+
+    def shaped(self) -> set[int]:
+        """List the numbers that have a term of their own."""
+        return {t.column for t in self.terms if isinstance(t, NumberTerm)} - self.dates.keys()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         layout = self.layout()
         if layout.sparse:
             plain = not self.header and not self.categories and self.degree == 1
+            plain &= self.format_version == 1 and not self.dates
             require(plain and self.left_out == {0: "label"}, "sparse data has only numbers")
             require(self.reading.first_index in (0, 1), "indexes start at 0 or 1")
             return self
@@ -52,6 +88,9 @@ class StoredEncoder(Reply):
         require(len(set(layout.names)) == len(layout.names) == self.width, "the header is wrong")
         in_order = sorted(set(layout.inputs) & set(layout.category_columns))
         require(list(layout.category_columns) == in_order, "categories must be inputs, in order")
+        strings = layout.string_columns
+        require(len(set(strings) & set(layout.inputs)) == len(strings), "a column has two types")
+        self._check_terms(layout)
         size = monomial_count(len(layout.number_columns), self.degree)
         require(self.degree == 1 or size <= MAX_POLYNOMIAL_TERMS, "there are too many terms")
         return self
@@ -67,6 +106,9 @@ def dump_encoder(encoder: Encoder) -> tuple[StoredEncoder, dict[str, NDArray[Any
         left_out=dict(layout.left_out),
         categories=[term for term, _ in encoder.categories],
         degree=encoder.degree,
+        terms=[term for term in encoder.terms if isinstance(term, KINDS)],
+        dates=dict(layout.dates),
+        refuses_missing=layout.refuses_missing,
     )
     arrays = {f"column_{key}": getattr(numbers, key) for key in ("mean", "low", "high", "missing")}
     if isinstance(first := encoder.terms[0], Polynomial):
@@ -87,12 +129,12 @@ def load_encoder(stored: StoredEncoder, read: ReadVector) -> Encoder:
         sparse = SparseNumbers(used.places + 1, *seen, used, layout.reading.first_index or 0)
         return Encoder(layout, sparse, (SparseIndexes(sparse),))
     numbers = NumberColumns(layout.number_columns, *seen)
-    first: Term = Lines(numbers)
+    first: Term = Lines.without(numbers, stored.shaped())
     if stored.degree > 1:
         centre, scale = (read(f"polynomial_{name}", "fiu", size) for name in ("centre", "scale"))
         require((scale > 0).all(), "`polynomial_scale` must be positive")
         first = Polynomial(numbers, stored.degree, centre, scale)
-    return Encoder(layout, numbers, (first, *stored.categories))
+    return Encoder(layout, numbers, (first, *stored.categories, *stored.terms))
 
 
 def _used_columns(read: ReadVector, width: int) -> UsedColumns:

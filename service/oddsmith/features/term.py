@@ -2,13 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from oddsmith.core.arrays import Floats, Ints, Mask, Matrix
 from oddsmith.features.input_rows import Finding, InputRows
+from oddsmith.readers.sparse import as_sparse, from_entries
 from oddsmith.schemas.replies import Notice
+from oddsmith.schemas.terms import TermKind
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class Entries(NamedTuple):
@@ -17,14 +23,61 @@ class Entries(NamedTuple):
     values: Floats
     features: Ints
 
+    def set_values(self) -> Floats:
+        """The values, with 0 where there is no feature."""
+        return np.where(self.features >= 0, self.values, 0)
+
+    def take(self, rows: Ints) -> "Entries":
+        return Entries(self.values[rows], self.features[rows])
+
+
+@dataclass(frozen=True)
+class Points:
+    """Where a term's effect is listed: the labels `x`, and the features `at` each of them."""
+
+    x: Sequence[float | str]
+    at: Entries
+    values: Floats | None = None
+    """For a number, the value of each point. `at` then ends with a missing one."""
+    flagged: bool = False
+    x2: Sequence[float | str] | None = None
+
+    @property
+    def has_missing(self) -> bool:
+        return self.values is not None
+
+    def axis(self, most: int) -> "Points":
+        """Make one axis of a pair, on which a flagged missing value is a point like others."""
+        x = [*self.x, *["(missing)"] * self.flagged][:most]
+        return Points(x, self.at.take(np.arange(len(x))))
+
 
 Features: TypeAlias = "Matrix | Entries"
 Names: TypeAlias = Sequence[str]
 """The name of each column of the training file."""
+Roots: TypeAlias = dict[str, Floats]
+"""A prior on a term's weights. Each component is (width, size), and has a variance of its own."""
+
+
+def indicators(features: Ints) -> Entries:
+    """Set one feature of each row to 1, or none where it is -1."""
+    return Entries(np.ones((len(features), 1)), features[:, None])
+
+
+def as_csr(x: Features, width: int) -> "csr_array[Any]":
+    if not isinstance(x, Entries):
+        return as_sparse(x)
+    stored = (x.features >= 0) & (x.values != 0)
+    return from_entries(x.values[stored], x.features[stored], stored.sum(axis=1), width)
 
 
 class Term(ABC):
     """A kind defines its columns, its features' names and `transform`. The rest has defaults."""
+
+    direction: int = 0
+    """1 if its effect must never fall as its column grows, and -1 if it must never rise."""
+    flagged: bool = False
+    """Whether its last feature marks a missing number."""
 
     @property
     @abstractmethod
@@ -43,6 +96,28 @@ class Term(ABC):
     @abstractmethod
     def transform(self, rows: InputRows) -> Features:
         """Compute its features, (rows, width)."""
+
+    @property
+    @abstractmethod
+    def shown_as(self) -> TermKind:
+        """Its `kind` in a model's `terms`."""
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether it learns how hard it is held back, even without `features=auto`."""
+        return False
+
+    def roots(self, shares: Floats) -> Roots:
+        """Give its prior, knowing the features' means. With none, its weights are independent."""
+        return {}
+
+    def title(self, names: Names) -> str:
+        """Name it in a model's `terms`."""
+        return names[int(self.columns[0])]
+
+    def points(self, rows: InputRows, weights: Floats, means: Floats) -> Points | None:
+        """Choose where its effect is listed and drawn."""
+        return None
 
     @property
     def per_row(self) -> int:
@@ -81,7 +156,7 @@ class Term(ABC):
         """
         x = self.transform(rows)
         if isinstance(x, Entries):
-            scores = (weights[own[:, None], x.features] * x.values * (x.features >= 0)).sum(axis=1)
+            scores = (weights[own[:, None], x.features] * x.set_values()).sum(axis=1)
         else:
             scores = (x @ weights.T)[np.arange(len(rows)), own]
         shares = len(self.columns)

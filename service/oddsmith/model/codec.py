@@ -24,7 +24,8 @@ from oddsmith.model.metadata import Metadata
 from oddsmith.model.model import FittedModel
 from oddsmith.schemas.replies import ModelInfo, ModelSummary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest that can be read. A model is written in the oldest format that holds it."""
 
 _DERIVED = {"reading", "columns", "left_out", "feature_names", "coefficients", "intercepts"}
 _DAMAGE = (
@@ -44,11 +45,13 @@ def write_model(model: FittedModel, file: BinaryIO) -> None:
     encoder = model.encoder
     metadata = model.record.model_dump(mode="json", exclude=_DERIVED)
     stored, arrays = dump_encoder(encoder)
-    metadata["encoder"] = stored.model_dump(mode="json")
+    metadata["encoder"] = stored.model_dump(
+        mode="json", exclude_defaults=stored.format_version == 1
+    )
     if not encoder.layout.sparse:
         metadata["feature_names"] = encoder.feature_names()
     arrays |= {
-        "format_version": np.array(FORMAT_VERSION),
+        "format_version": np.array(stored.format_version),
         "metadata": np.array(json.dumps(metadata, ensure_ascii=False)),
         "coefficients": encoder.listed_weights(model.coefficients),
         "intercepts": model.intercepts,
@@ -123,8 +126,8 @@ def _check_archive(archive: NpzFile[Any]) -> None:
     ):
         raise ValueError(f"unpacked, it is past the limit of {MAX_MODEL_BYTES:,} bytes")
     version = int(_array(archive, "format_version", "iu"))
-    if version != FORMAT_VERSION:
-        raise ValueError(f"its format version is {version}; this release reads {FORMAT_VERSION}")
+    if not 1 <= version <= FORMAT_VERSION:
+        raise ValueError(f"its format version is {version}; this release reads to {FORMAT_VERSION}")
 
 
 def _array(archive: NpzFile[Any], name: str, kinds: str, *shape: int) -> np.ndarray:

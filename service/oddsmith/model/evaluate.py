@@ -39,7 +39,7 @@ def measure(
     assert found.label is not None
     label, names = found.label, found.heading.names
     numbers = ([] if model.classes else [label]) + ([] if found.weight is None else [found.weight])
-    scorer = Scorer(model, table, found, options.strict)
+    scorer = Scorer(model, table, found, options)
 
     def tallies() -> Iterator[Tally]:
         for scored in scorer.score(numbers, [label] if model.classes else []):

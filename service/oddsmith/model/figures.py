@@ -99,7 +99,7 @@ def is_drawable(encoder: Encoder, classes: int) -> bool:
     """Whether the inputs and classes are few enough to plot the model with its rows."""
     numbers, layout = encoder.numbers, encoder.layout
     return (
-        not (layout.category_columns or layout.sparse)
+        not (layout.string_columns or layout.sparse)
         and len(numbers.mean) <= (2 if classes else 1)
         and classes <= DRAWN_CLASSES
         and max(-numbers.low.min(), numbers.high.max()) < FARTHEST

@@ -2,6 +2,7 @@
 
 from typing import Self
 
+import numpy as np
 from pydantic import model_validator
 
 from oddsmith.columns.levels import Levels
@@ -31,4 +32,11 @@ class Metadata(ModelInfo):
         if self.inference and (estimates := self.inference.estimates):
             lists = len(estimates) if isinstance(estimates[0], list) else 0
             require(lists == len(classes) * (len(classes) > 2), "`inference` misses a class")
+        for effect in (term.effect for term in self.terms or () if term.effect):
+            points = len(effect.x), *([len(effect.x2)] if effect.x2 else [])
+            shape = (len(classes),) * (len(classes) > 2) + points
+            is_sound = np.shape(effect.y) == np.shape(effect.band or effect.y) == shape
+            require(
+                is_sound and len(effect.share or effect.x) == points[0], "an effect is misshapen"
+            )
         return self

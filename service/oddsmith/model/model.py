@@ -69,11 +69,14 @@ class FittedModel:
     def nbytes(self) -> int:
         """Roughly the memory that the model takes."""
         encoder = self.encoder
-        names = len(encoder.layout.header or ()) + sum(len(at) for _, at in encoder.categories)
+        names = len(encoder.layout.header or ()) + encoder.width - len(encoder.numbers.mean)
         arrays = (
             self.coefficients.nbytes + 56 * len(encoder.numbers.mean) + 4 * encoder.listed_width
         )
         arrays += sum(table.nbytes for table in self.figures.tables().values())
+        arrays += sum(
+            200 + 50 * len(t.effect.x if t.effect else ()) for t in self.record.terms or ()
+        )
         return 20_000 + arrays + _BYTES_PER_NAME * names
 
     def info(self) -> ModelInfo:

@@ -51,7 +51,7 @@ def predict(model: FittedModel, table: Table, options: PredictOptions) -> Predic
             "inapplicable_option", "`keep` applies to CSV replies. Send `Accept: text/csv` with it."
         )
     threshold = model.threshold(options.threshold)
-    scorer = Scorer(model, table, model.match(table), options.strict)
+    scorer = Scorer(model, table, model.match(table), options)
     most = min(MAX_JSON_REPLY_ROWS, MAX_JSON_REPLY_NUMBERS // len(model.intercepts))
     explainer = Explainer(model, table, options.explain) if options.explain else None
     if explainer:
@@ -91,7 +91,7 @@ def write_csv(
         detail = "Of LIBSVM data, `keep` can name only `label`. The reply is in the rows' order."
         raise InvalidError("inapplicable_option", detail)
     kept = found.heading.columns("keep", options.keep)
-    scorer = Scorer(model, table, found, options.strict)
+    scorer = Scorer(model, table, found, options)
     classes = model.classes.values if model.classes else ()
     shown = [_inert(str(value)) for value in classes]
     text = io.TextIOWrapper(file, "utf-8", newline="")

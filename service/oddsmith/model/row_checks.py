@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from oddsmith.errors import InvalidError, count, quote
 from oddsmith.features.input_rows import Finding
 from oddsmith.features.term import Names
+from oddsmith.readers.faults import refused_value
 from oddsmith.readers.table import Table
 from oddsmith.schemas.notices import abridged
 from oddsmith.schemas.replies import Notice
@@ -28,9 +29,12 @@ class RowChecks:
         """Count the finding's rows, of a chunk that starts at `first_row`."""
         if not finding.rows.any():
             return
+        row = first_row + int(finding.rows.argmax())
+        if finding.message is None:
+            raise refused_value(finding.code, self._table, row, self._names[finding.column or 0])
         if self._strict:
             notice = self._notice(finding, 1)
-            location, line = self._table.where(first_row + int(finding.rows.argmax()))
+            location, line = self._table.where(row)
             detail = f"{location} is refused, as `strict` is set. {notice.message}"
             raise InvalidError(finding.code, detail, line, notice.column)
         first, rows = self._found.get(key := (finding.code, finding.column), (finding, 0))
@@ -38,7 +42,7 @@ class RowChecks:
 
     def _notice(self, finding: Finding, rows: int) -> Notice:
         name = None if finding.column is None else self._names[finding.column]
-        message = finding.message.format(
+        message = (finding.message or "").format(
             column="A column" if name is None else f"Column {quote(name)}",
             rows=count(rows, "row"),
             example=finding.example,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oddsmith.columns.dates import BadDateError, read_dates, shown_order
 from oddsmith.columns.levels import UNSEEN
 from oddsmith.columns.matching import Match
 from oddsmith.core.arrays import Floats
@@ -13,7 +14,8 @@ from oddsmith.features.input_rows import Finding, InputRows, first_cell
 from oddsmith.model.model import FittedModel
 from oddsmith.model.row_checks import RowChecks
 from oddsmith.readers.faults import not_a_number
-from oddsmith.readers.table import Chunk, Table
+from oddsmith.readers.table import Chunk, Strings, Table
+from oddsmith.schemas.options import ScoreOptions
 from oddsmith.schemas.replies import Notice
 
 _CELLS_AT_ONCE = 1 << 21
@@ -36,9 +38,12 @@ class Scored(NamedTuple):
 class Scorer:
     """Scores a table, and gathers the warnings about its rows."""
 
-    def __init__(self, model: FittedModel, table: Table, match: Match, strict: bool) -> None:
+    def __init__(
+        self, model: FittedModel, table: Table, match: Match, options: ScoreOptions
+    ) -> None:
         self._model, self._table, self._match = model, table, match
-        self._checks = RowChecks(model.encoder.layout.names, table, strict, match.notices)
+        self._checks = RowChecks(model.encoder.layout.names, table, options.strict, match.notices)
+        self._orders = {at: options.date_order or o for at, o in model.encoder.layout.dates.items()}
 
     def notices(self) -> list[Notice]:
         """Give the warnings about the rows scored so far."""
@@ -71,6 +76,8 @@ class Scorer:
                 self._checks.note(found, chunk.first_row)
             own = chunk.numbers[:, len(numbers) :] if numbers else chunk.numbers
             rows = model.encoder.rows(own, chunk.strings[:inputs], numerals)
+            for column in self._orders:
+                rows.parsed[column] = self._dates(rows.cells(column), column, chunk.first_row)
             for finding in model.encoder.check(rows):
                 self._checks.note(finding, chunk.first_row)
             others = chunk.strings[inputs : inputs + len(strings)]
@@ -84,6 +91,14 @@ class Scorer:
                 cut = tuple(column.take(run) for column in others)
                 piece = Chunk(chunk.first_row + run.start, extra.numbers[run], cut)
                 yield self._scored(rows.cut(run), piece)
+
+    def _dates(self, cells: Strings, column: int, first_row: int) -> Floats:
+        """Read dates in the known order, or else in the first that the rows show."""
+        order = self._orders[column] = self._orders[column] or shown_order(cells.levels)
+        try:
+            return read_dates(cells, self._table.numerals, order, column, first_row)
+        except BadDateError as error:
+            raise error.refusal(self._table, self._model.encoder.layout.names) from None
 
     def _scored(self, rows: InputRows, extra: Chunk) -> Scored:
         margin = self._model.margin(self._model.encoder.encode(rows))

@@ -49,6 +49,15 @@ def no_label(table: Table, row: int, name: str) -> InvalidError:
     return InvalidError("missing_label", detail + if_no_data(table, row, ""), line, name)
 
 
+def refused_value(code: str, table: Table, row: int, name: str) -> InvalidError:
+    """Refuse a cell that the training options rule out: `missing_value` or `not_positive`."""
+    location, line = table.where(row)
+    fault = f"no value in column {quote(name)}, which `if_missing=refuse` forbids. Fill it in"
+    if code == "not_positive":
+        fault = f"0 or less in column {quote(name)}, of which `log` takes the logarithm. Correct it"
+    return InvalidError(code, f"{location} has {fault}, or train without that option.", line, name)
+
+
 def too_few_rows(table: Table, rows: int) -> InvalidError:
     hint = f" {JOINED_LINES_HINT}" if format_of(table.reading).is_text else ""
     detail = f"The data has {count(rows, 'row')}, and training needs at least two.{hint}"

@@ -37,6 +37,10 @@ class Strings:
         return Strings(codes, [self.levels[code] for code in used.tolist()])
 
     @staticmethod
+    def blank(rows: int) -> "Strings":
+        return Strings(np.zeros(rows, np.int8), [""])
+
+    @staticmethod
     def join(parts: Sequence["Strings"]) -> "Strings":
         """Put columns one below another. A level may then be listed twice."""
         starts = accumulate((len(part.levels) for part in parts), initial=0)

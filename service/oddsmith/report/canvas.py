@@ -74,15 +74,22 @@ class Plot:
     keys: Sequence[Key] = ()
 
 
-def drawn(paint: Callable[[Axes], None], x_label: str, y_label: str, tall: bool = False) -> Markup:
-    """Draw a plot as an `svg` element, with its labels as text rather than outlines."""
+def drawn(
+    paint: Callable[[Axes], None],
+    x_label: str,
+    y_label: str,
+    tall: bool = False,
+    margin: float = 0.76,
+) -> Markup:
+    """Draw a plot as an `svg` element, with its labels as text. `margin` is the left, in inches."""
     settings = _STYLE | {"svg.hashsalt": paint.__qualname__}
     with style.context(["default", settings]), warnings.catch_warnings():
         # Matplotlib's font only measures; the browser's fonts draw. Flat ranges it widens itself.
         warnings.simplefilter("ignore", UserWarning)
         width, height = (5.4, 4.1) if tall else (4.5, 3.2)
         figure = Figure((width, height))
-        axes = figure.add_axes((0.76 / width, 0.52 / height, 1 - 0.98 / width, 1 - 0.7 / height))
+        left, right = margin / width, 1 - 0.22 / width
+        axes = figure.add_axes((left, 0.52 / height, right - left, 1 - 0.7 / height))
         axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
         axes.set(xlabel=x_label, ylabel=y_label)
         paint(axes)
@@ -92,7 +99,7 @@ def drawn(paint: Callable[[Axes], None], x_label: str, y_label: str, tall: bool 
     body = re.sub(r'<g id="[^"]*"', "<g", text[text.index("</metadata>") + len("</metadata>") :])
     box = f"0 0 {72 * width:g} {72 * height:g}"
     return Markup(f'<svg viewBox="{box}" role="img" aria-label="{{}}">').format(
-        f"{y_label} against {x_label}"
+        f"{y_label or 'Levels'} against {x_label}"
     ) + Markup(re.sub(r"\n\s*", " ", body))
 
 

@@ -9,6 +9,7 @@ from oddsmith.core.arrays import Floats
 from oddsmith.model.figures import DRAWN_CLASSES
 from oddsmith.model.model import FittedModel
 from oddsmith.report.words import name, number, signed
+from oddsmith.schemas.terms import TermSummary
 
 _SHOWN = 12
 _SHOWN_OF_CLASSES = 18
@@ -58,6 +59,12 @@ class Scale:
         if self.as_odds:
             return number(float(np.exp(size)), padded=True)
         return signed(size, padded=True)
+
+
+def ranked(model: FittedModel) -> list[TermSummary]:
+    """List the strongest terms, where single weights mean too little to be shown."""
+    terms = model.record.terms or [] if model.encoder.is_smooth else []
+    return [term for term in terms[:_SHOWN] if term.importance > 0]
 
 
 def panels(model: FittedModel) -> list[Panel]:

@@ -75,6 +75,9 @@ def reading_facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
     if categories := [term for term, _ in encoder.categories]:
         sized = (f"{name(names[t.column])} ({count(t.distinct, 'level')})" for t in categories)
         yield "Categories", _some(sized, len(categories))
+    for label, columns in ("Dates", layout.dates), ("Text", layout.texts):
+        if columns:
+            yield label, _some((name(names[column]) for column in columns), len(columns))
     if gaps := encoder.gaps():
         counted = (f"{name(names[column])} ({count(rows, 'row')})" for column, rows in gaps.items())
         yield "Missing values", _some(counted, len(gaps))

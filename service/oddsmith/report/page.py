@@ -11,6 +11,7 @@ from oddsmith.report.class_plots import class_plots
 from oddsmith.report.data_plots import data_plot, residual_plots
 from oddsmith.report.evidence import Evidence
 from oddsmith.report.fit_plots import fit_plots
+from oddsmith.report.shapes import shape_plots
 from oddsmith.schemas.pages import CONTENT_SECURITY_POLICY
 from oddsmith.schemas.replies import Evaluation
 
@@ -31,7 +32,8 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"code": _with_code, "name": words.name, "percent": words.percent}
+_TEMPLATES.filters |= {"code": _with_code, "name": words.name}
+_TEMPLATES.filters |= {"number": words.number, "percent": words.percent}
 
 
 def page(evidence: Evidence) -> bytes:
@@ -41,7 +43,7 @@ def page(evidence: Evidence) -> bytes:
     warnings += [("In training: " * bool(row_warnings), w.message) for w in model.record.warnings]
     # An empty class or a vast weight leaves a gap in a plot, and is no error.
     with np.errstate(all="ignore"):
-        panels = effects.panels(model)
+        panels = [] if model.encoder.is_smooth else effects.panels(model)
         html = _TEMPLATES.get_template("report.html").render(
             policy=CONTENT_SECURITY_POLICY,
             evidence=evidence,
@@ -55,6 +57,8 @@ def page(evidence: Evidence) -> bytes:
             tiles=summary.tiles(evidence),
             data_plot=data_plot(evidence),
             panels=panels,
+            ranked=effects.ranked(model),
+            shapes=shape_plots(evidence),
             scale=effects.Scale.of(panels, as_odds=len(model.classes or ()) == 2),
             confusion=facts.confusion(evidence),
             outcome_plots=[*class_plots(evidence), *residual_plots(evidence)],

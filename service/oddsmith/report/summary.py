@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.errors import count
-from oddsmith.report.effects import Panel
+from oddsmith.report.effects import Panel, ranked
 from oddsmith.report.evidence import Evidence
 from oddsmith.report.words import name, number, percent
 
@@ -88,8 +88,11 @@ def remarks(evidence: Evidence, panels: list[Panel]) -> list[tuple[str, bool]]:
                 f"A threshold of 50% would cost {number(cost.per_row_at_default_threshold)} a row."
             )
         found.append((text, False))
-    if len(panels) == 1 and len(panels[0].effects) > 3 and evidence.model.encoder.degree == 1:
-        first, second, third = (effect.name for effect in panels[0].effects[:3])
+    strongest = [name(term.name) for term in ranked(evidence.model)]
+    if len(panels) == 1 and evidence.model.encoder.degree == 1:
+        strongest = [effect.name for effect in panels[0].effects]
+    if len(strongest) > 3:
+        first, second, third = strongest[:3]
         found.append((f"The largest effects are those of {first}, {second} and {third}.", False))
     return found
 

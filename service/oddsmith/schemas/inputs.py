@@ -1,18 +1,16 @@
 """The part of a model that a predict key may see."""
 
-from typing import Literal
-
 from pydantic import Field
 
 from oddsmith.schemas.options import Task
-from oddsmith.schemas.replies import Label, Reply
+from oddsmith.schemas.replies import ColumnType, Label, Reply
 
 
 class Input(Reply):
     """One input of a model."""
 
     name: str
-    type: Literal["number", "category"]
+    type: ColumnType
     levels: list[str] | None = Field(None, description="A category's levels, sorted.")
 
 

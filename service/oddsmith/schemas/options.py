@@ -9,8 +9,11 @@ from oddsmith.limits import MAX_DEGREE, MAX_EXPLAINED_COLUMNS, MAX_FOLDS, MAX_IT
 from oddsmith.schemas.names import AliasName
 
 Task = Literal["classification", "regression"]
+DateOrder = Literal["dmy", "mdy"]
 
 TWO_CLASS_OPTIONS = "threshold", "positive_class", "false_positive_cost", "false_negative_cost"
+SMOOTH_OPTIONS = "curves", "increasing", "decreasing", "dates", "text"
+TERM_OPTIONS = *SMOOTH_OPTIONS, "bins", "log", "pairs", "reference"
 
 _NOT_FILE_ENCODINGS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7"}
 _DELIMITER_NAMES = {
@@ -140,7 +143,7 @@ class TrainOptions(ReadOptions):
     l2: Penalty | None = Field(
         None,
         description="The ridge penalty, or `auto` to choose it by cross-validation. Default: "
-        "1/rows, or 0 for regression or with `l1`.",
+        "1/rows; or 0 for regression or with `l1`, unless there are curves, dates or text.",
     )
     l1: Penalty = Field(0.0, description="The lasso penalty, which sets weights to 0; or `auto`.")
     degree: int = Field(
@@ -166,6 +169,39 @@ class TrainOptions(ReadOptions):
         None, description="Columns to leave out: names or positions, comma-separated or repeated."
     )
     categorical: Texts | None = Field(None, description="Columns to treat as categories.")
+    features: Literal["plain", "auto"] = Field(
+        "plain",
+        description="`auto` chooses curves, missing flags, dates, text and a few pairs from the "
+        "data. The options below override it for their columns.",
+    )
+    use: Texts | None = Field(None, description="The only columns to predict from. Default: all.")
+    curves: Texts | None = Field(None, description="Numbers whose effect may bend.")
+    bins: Texts | None = Field(
+        None,
+        description="Numbers to cut into ranges: `age` chooses the cuts, `age:25:40:60` gives "
+        "them, and `all` cuts every number.",
+    )
+    increasing: Texts | None = Field(None, description="Numbers with which the score never falls.")
+    decreasing: Texts | None = Field(None, description="Numbers with which the score never rises.")
+    log: Texts | None = Field(None, description="Numbers to replace by their natural logarithm.")
+    pairs: Texts | None = Field(
+        None, description="Interactions, such as `sex:age`. `none` keeps `auto` from adding any."
+    )
+    reference: Texts | None = Field(
+        None, description="The level that others are compared with, such as `rank:4`."
+    )
+    dates: Texts | None = Field(
+        None, description="Dates or times, which give a trend, the month, weekday and hour."
+    )
+    date_order: DateOrder | None = Field(
+        None, description="Whether 01/02/2024 has its day or month first. Default: from the file."
+    )
+    text: Texts | None = Field(None, description="Columns of free text, to use as weighted words.")
+    if_missing: Literal["mean", "flag", "drop", "refuse"] | None = Field(
+        None,
+        description="`mean` fills a gap, `flag` also gives it a feature, `drop` leaves its row out "
+        "of the fit, and `refuse` makes it an error. Default: `mean`, or `flag` for `auto`.",
+    )
     test_fraction: float = Field(
         0, ge=0, lt=1, description="Hold out this share of the rows, shuffled and stratified."
     )
@@ -178,11 +214,45 @@ class TrainOptions(ReadOptions):
     shuffle: bool = Field(
         True, description="False holds out the last rows, or runs of rows, for data in time order."
     )
-    seed: int = Field(0, ge=0, lt=1 << 63, description="Seeds the choice of held-out rows.")
+    seed: int = Field(0, ge=0, lt=1 << 63, description="Seeds held-out rows and samples.")
     alias: AliasName | None = Field(
         None, description="Point this alias at the model once it is ready."
     )
     source: Source = None
+
+    @property
+    def smooths(self) -> bool:
+        """Whether some terms learn how hard they are held back."""
+        return self.features == "auto" or any(getattr(self, name) for name in SMOOTH_OPTIONS)
+
+    @property
+    def shapes(self) -> bool:
+        """Whether any option asks for more than lines, categories and `degree`."""
+        return bool(self._given((*TERM_OPTIONS, "if_missing")))
+
+    def _given(self, names: tuple[str, ...]) -> list[str]:
+        """Spell those of these options, and `features`, that ask for terms."""
+        found = [
+            name
+            for name in names
+            if getattr(self, name) not in (None, [], "mean", "drop", "refuse")
+        ]
+        return ["features=auto"] * (self.features == "auto") + found
+
+    @model_validator(mode="after")
+    def _terms_agree(self) -> Self:
+        shaping = "curves", "increasing", "decreasing", "bins", "log", "pairs", "if_missing"
+        for name in self._given(shaping) if self.degree > 1 else ():
+            raise ValueError(f"`degree` and `{name}` are two ways to shape the numbers")
+        for name in (
+            () if self.intercept else self._given(("curves", "increasing", "decreasing", "dates"))
+        ):
+            raise ValueError(f"`{name}` needs an intercept, and `intercept` is false")
+        if self.features == "auto" and self.l2 == 0:
+            raise ValueError("`features=auto` works by holding terms back, which `l2=0` forbids")
+        if self.date_order and not self._given(("dates",)):
+            raise ValueError("`date_order` applies with `dates` or `features=auto`")
+        return self
 
     @model_validator(mode="after")
     def _options_apply(self) -> Self:
@@ -219,6 +289,9 @@ class ScoreOptions(ReadOptions):
         None, description="Use this threshold in place of the model's."
     )
     strict: bool = Field(False, description="Refuse rows that would get a warning.")
+    date_order: DateOrder | None = Field(
+        None, description="Whether 01/02/2024 has its day or month first. Default: as in training."
+    )
 
 
 class PredictOptions(ScoreOptions):

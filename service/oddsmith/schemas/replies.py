@@ -8,8 +8,10 @@ from pydantic import Field
 from oddsmith.schemas.base import Reply as Reply
 from oddsmith.schemas.inference import Explanation, Inference
 from oddsmith.schemas.options import Task
+from oddsmith.schemas.terms import TermSummary
 
 Label = int | float | str
+ColumnType = Literal["number", "category", "date", "text"]
 Reason = Literal["label", "weight", "group", "ignored", "identifier", "empty"]
 
 
@@ -57,7 +59,7 @@ class Column(Reply):
     """One input of a model."""
 
     name: str
-    type: Literal["number", "category"]
+    type: ColumnType
     missing: int = Field(0, description="How many training rows had no value.")
     levels: list[str] | None = Field(None, description="A category's levels, sorted.")
 
@@ -173,6 +175,7 @@ class ModelInfo(ModelSummary):
     feature_names: list[str] | None = None
     coefficients: list[list[float]] | None = Field(None, description="In your own units.")
     intercepts: list[float] | None = None
+    terms: list[TermSummary] | None = Field(None, description="Up to 1,000, strongest first.")
     training: Training | None = None
     validation: Metrics | None = Field(None, description="On held-out or out-of-fold rows.")
     tuning: Tuning | None = None

@@ -6,12 +6,12 @@ from oddsmith.columns.records import Records
 from oddsmith.columns.table_schema import TableSchema
 from oddsmith.core.arrays import Floats
 from oddsmith.core.dataset import Block, Dataset, class_totals, total
-from oddsmith.core.fit import FitProblem
+from oddsmith.core.fit import FitProblem, Variables
 from oddsmith.core.losses import LOGISTIC, SOFTMAX, SQUARED, SQUARED_SIGMOID
 from oddsmith.core.solvers.strategy import Method
 from oddsmith.errors import InvalidError, quote
 from oddsmith.features.encoder import Encoder
-from oddsmith.features.learning import Design, encode, learn_encoder
+from oddsmith.features.learning import encode, learn_encoder
 from oddsmith.limits import MAX_NEWTON_WEIGHTS, MAX_WEIGHTS
 from oddsmith.schemas.options import TrainOptions
 from oddsmith.training.costs import cheapest_threshold
@@ -40,10 +40,8 @@ class Prepared:
         totals = _class_totals(schema, records)
         factors = totals[1].mean() / totals[1] if options.class_weight else None
         options = _resolved(options, schema, float(totals[1].sum()), factors)
-        penalised = bool(options.l2 or options.l1)
-        design = Design(options.degree, bool(options.standardize), options.intercept, penalised)
-        encoder = learn_encoder(schema, records, design)
-        problem = _problem(schema, encoder, options)
+        encoder, variables = learn_encoder(schema, records, totals[0], options)
+        problem = _problem(schema, encoder, variables, options)
         data = records.map(lambda part: encode(encoder, part, schema.numerals))
         return cls(schema, options, encoder, data, totals, factors, problem)
 
@@ -90,7 +88,8 @@ def _resolved(
     defaults = {
         "loss": "log" if classes else "squared",
         "standardize": not schema.layout.sparse,
-        "l2": 1 / total_weight if classes and not options.l1 else 0.0,
+        "l2": 1 / total_weight if options.smooths or (classes and not options.l1) else 0.0,
+        "if_missing": "flag" if options.features == "auto" else "mean",
         "threshold": cheapest_threshold(options, class_factors) if len(classes) == 2 else None,
         "positive_class": str(classes[1]) if len(classes) == 2 else None,
     }
@@ -98,7 +97,9 @@ def _resolved(
     return options.model_copy(update=update | ({"solver": "gd"} if options.learning_rate else {}))
 
 
-def _problem(schema: TableSchema, encoder: Encoder, options: TrainOptions) -> FitProblem:
+def _problem(
+    schema: TableSchema, encoder: Encoder, variables: Variables | None, options: TrainOptions
+) -> FitProblem:
     outputs, loss = 1, SQUARED
     if schema.classes and len(schema.classes) > 2:
         outputs, loss = len(schema.classes), SOFTMAX
@@ -117,8 +118,9 @@ def _problem(schema: TableSchema, encoder: Encoder, options: TrainOptions) -> Fi
             f"`solver=newton` takes up to {MAX_NEWTON_WEIGHTS:,} weights, and this model has "
             f"{weights:,}. Use `solver=auto`.",
         )
-    standardized = encoder.gather(lambda term: term.amounts()) & bool(options.standardize)
+    amounts = variables.amounts if variables else encoder.gather(lambda term: term.amounts())
+    standardized = amounts & bool(options.standardize)
     l2, l1 = (
         0.0 if value in (None, "auto") else float(value or 0) for value in (options.l2, options.l1)
     )
-    return FitProblem(loss, outputs, standardized, l2, options.intercept, l1)
+    return FitProblem(loss, outputs, standardized, l2, options.intercept, l1, variables)

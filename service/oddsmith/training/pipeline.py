@@ -28,6 +28,7 @@ from oddsmith.training.diagnostics.baseline import Baseline
 from oddsmith.training.diagnostics.diagnosis import diagnose
 from oddsmith.training.diagnostics.figure_counts import figures
 from oddsmith.training.diagnostics.standard_errors import average_row, infer
+from oddsmith.training.diagnostics.term_effects import term_summaries
 from oddsmith.training.fitting import Prepared
 from oddsmith.training.split import Split, cross_splits, hold_out
 from oddsmith.training.tallies import tally_of
@@ -104,8 +105,11 @@ def train(
 def _learn(
     schema: TableSchema, records: Dataset[Records], options: TrainOptions, progress: Progress
 ) -> _Learnt:
+    began = time.perf_counter()
+    if options.smooths:
+        progress("tuning", None, None)
     prepared, tuning = Prepared.of(schema, records, options), None
-    encoded_at = time.perf_counter()
+    encoded_at = began if options.smooths else time.perf_counter()
     if "auto" in (options.l1, options.l2):
         prepared, tuning = tune(prepared, records, options, lambda: progress("tuning", None, None))
     result = fit(
@@ -133,6 +137,7 @@ def _described(trained: Trained) -> FittedModel:
     notices = diagnose(trained, baseline, said.get("validation"))
     said["warnings"] = abridged([*notices, *trained.prepared.schema.notices])
     model = replace(model, feature_means=average_row(trained, baseline))
+    said["terms"] = term_summaries(trained, model)
     model = replace(model, figures=figures(trained, baseline.class_weights))
     return replace(model, record=model.record.model_copy(update=said))
 

@@ -100,7 +100,7 @@ def _model(request: Request) -> FittedModel:
 
 def _inputs_of(model: FittedModel) -> list[TensorMetadata]:
     layout = model.encoder.layout
-    if not (categories := set(layout.category_columns)):
+    if not (categories := set(layout.string_columns)):
         return [TensorMetadata(name="input", datatype="FP64", shape=[-1, len(layout.inputs)])]
     return [
         TensorMetadata(

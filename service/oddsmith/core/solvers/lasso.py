@@ -1,4 +1,4 @@
-"""Solvers for an objective with an L1 penalty. A weight that they put at 0 is exactly 0.
+"""Solvers for an objective with an L1 penalty or bounds. A weight that they put at 0 is exactly 0.
 
 A point's value includes that penalty, and its gradient does not.
 """
@@ -33,9 +33,10 @@ def proximal_newton(objective: Objective, start: Point) -> Iterator[Step]:
 def model_step(objective: Objective, point: Point, hessian: Floats) -> Step:
     """The step to the minimum of the quadratic model plus L1, and the decrease there."""
     lasso = np.broadcast_to(objective.lasso, objective.shape).ravel()
+    bounded = np.broadcast_to(objective.nonnegative, objective.shape).ravel()
     hessian = hessian + np.diag(_DAMPING * np.diag(hessian) + 1e-100)
     weights, gradient = point.weights.ravel(), point.gradient.ravel()
-    target = _minimise_model(hessian, gradient, weights, lasso, objective.noise / 100)
+    target = _minimise_model(hessian, gradient, weights, lasso, bounded, objective.noise / 100)
     move = target - weights
     gap = -_first_order(gradient, weights, target, lasso) - move @ hessian @ move / 2
     return Step(point, abs(float(gap)), move.reshape(objective.shape))
@@ -55,15 +56,15 @@ def orthant_lbfgs(objective: Objective, start: Point, diagonal: Floats | None) -
     point, rate = start, 1.0
     while True:
         values.append(point.value)
-        slope = steepest(point.weights, point.gradient, objective.lasso)
+        slope = steepest(point.weights, point.gradient, objective.lasso, objective.nonnegative)
         direction = -rate * slope
         if diagonal is not None:
             direction = _quasi_newton(slope, (point.weights != 0) | (slope != 0), pairs, diagonal)
-            direction[(point.weights == 0) & (objective.lasso > 0) & (direction * slope > 0)] = 0
+            direction[(point.weights == 0) & objective.kinks & (direction * slope > 0)] = 0
         estimate = max(-float(np.vdot(slope, direction)), float(np.vdot(slope, slope))) / 2
         gap = max(SAFETY_WITHOUT_HESSIAN * estimate, recent_decrease(values, objective))
         yield Step(point, gap)
-        stop_at_zero = _stopping_at_zero(point.weights, objective.lasso)
+        stop_at_zero = _stopping_at_zero(point.weights, objective.kinks)
         if following := _backtrack(objective, point, direction, stop_at_zero):
             move, change = following.weights - point.weights, following.gradient - point.gradient
             product, square = float(np.vdot(move, change)), float(np.vdot(move, move))
@@ -86,21 +87,21 @@ def proximal_steps(objective: Objective, point: Point, learning_rate: float) -> 
     while True:
         values.append(point.value)
         with np.errstate(all="ignore"):
-            slope = steepest(point.weights, point.gradient, objective.lasso)
+            slope = steepest(point.weights, point.gradient, objective.lasso, objective.nonnegative)
             estimate = float(np.vdot(slope, slope)) / 2
             gap = max(SAFETY_WITHOUT_HESSIAN * estimate, recent_decrease(values, objective))
             stated = learning_rate * scaling.stated_gradient(point.gradient)
             weights = point.weights - scaling.from_stated(stated)
-            shrinkage = np.clip(weights, -reach, reach)
+            shrinkage = np.clip(weights, np.where(objective.nonnegative, -np.inf, -reach), reach)
             shrinkage[:, -1] = scaling.from_stated(shrinkage * ratio)[:, -1]
         yield Step(point, gap)
         point = objective.at(weights - shrinkage)
 
 
-def steepest(weights: Floats, gradient: Floats, lasso: Floats) -> Floats:
-    """The shortest subgradient, which is 0 at the optimum."""
-    penalty = np.where(weights == 0, -np.clip(gradient, -lasso, lasso), lasso * np.sign(weights))
-    return np.asarray(gradient + penalty)
+def steepest(weights: Floats, gradient: Floats, lasso: Floats, nonnegative: Mask) -> Floats:
+    """The shortest subgradient, which is 0 at the optimum. A bound takes up any push below 0."""
+    held = np.clip(gradient, -lasso, np.where(nonnegative, np.inf, lasso))
+    return np.asarray(gradient + np.where(weights == 0, -held, lasso * np.sign(weights)))
 
 
 def _quasi_newton(
@@ -116,8 +117,8 @@ def _quasi_newton(
     return direction
 
 
-def _stopping_at_zero(weights: Floats, lasso: Floats) -> Callable[[Floats], Floats]:
-    return lambda trial: np.where((trial * weights < 0) & (lasso > 0), 0, trial)
+def _stopping_at_zero(weights: Floats, kinks: Mask) -> Callable[[Floats], Floats]:
+    return lambda trial: np.where((trial * weights < 0) & kinks, 0, trial)
 
 
 def _first_order(gradient: Floats, old: Floats, new: Floats, lasso: Floats) -> float:
@@ -147,14 +148,14 @@ def _backtrack(
 
 
 def _minimise_model(
-    hessian: Floats, gradient: Floats, start: Floats, lasso: Floats, noise: float
+    hessian: Floats, gradient: Floats, start: Floats, lasso: Floats, bounded: Mask, noise: float
 ) -> Floats:
     """Minimise the quadratic model plus L1 by active sets, stopping weights that would cross 0."""
-    weights, is_solved = start, False
+    weights, is_solved, kinks = start, False, (lasso > 0) | bounded
     for _ in range(10 * len(start)):
         smooth = gradient + hessian @ (weights - start)
-        slope = steepest(weights, smooth, lasso)
-        entering = (weights == 0) & (lasso > 0)
+        slope = steepest(weights, smooth, lasso, bounded)
+        entering = (weights == 0) & kinks
         if np.abs(slope).max() <= noise or (is_solved and not slope[entering].any()):
             break
         free = ~entering | (slope != 0)
@@ -165,10 +166,10 @@ def _minimise_model(
                 break
             free &= ~backwards
         # Up to the first crossing the model is sure to fall. Further on, it often falls more.
-        crossing = (lasso > 0) & (weights * (weights + move) < 0)
+        crossing = kinks & (weights * (weights + move) < 0)
         first = (-weights[crossing] / move[crossing]).min(initial=1) * (1 + 1e-12)
         lengths = {min(first, 1), *(length for length in 0.5 ** np.arange(8) if length > first)}
-        stop_at_zero = _stopping_at_zero(weights, lasso)
+        stop_at_zero = _stopping_at_zero(weights, kinks)
         trials = [stop_at_zero(weights + length * move) for length in sorted(lengths)]
         changes = [
             _first_order(smooth + hessian @ (trial - weights) / 2, weights, trial, lasso)

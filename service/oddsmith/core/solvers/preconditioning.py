@@ -98,6 +98,8 @@ class Preconditioner:
         values = extent.entries / extent.rows + 1
         products = min(self._rows, extent.rows) * (values * self._order / width) ** 2
         cost = products * (_SPARSE_PRODUCT if extent.sparse else _DENSE_PRODUCT)
+        if self._objective.basis is not None:
+            cost = min(self._rows, extent.rows) * self._order**2 * _DENSE_PRODUCT
         one_pass = extent.rows * values * (_SPARSE_PASS if extent.sparse else 1) * (outputs + 1) / 2
         return (cost + _EIGENVECTORS * self._order**3) / one_pass
 

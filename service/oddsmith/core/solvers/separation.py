@@ -19,7 +19,7 @@ def is_separable(objective: Objective, point: Point) -> bool:
     if _only_helps(objective, point.weights):
         return True
     if objective.size > FEW_WEIGHTS:
-        return _one_column_only_helps(objective)
+        return objective.basis is None and _one_column_only_helps(objective)
     # Where a row's lead is already vast, its curvature is lost in rounding: come back some way.
     reach = max(_lead_changes(objective, point.weights))
     start = point if reach <= _VISIBLE_LEAD else objective.at(point.weights * _VISIBLE_LEAD / reach)
@@ -34,7 +34,7 @@ def is_separable(objective: Objective, point: Point) -> bool:
 def _only_helps(objective: Objective, direction: Floats) -> bool:
     """Whether a direction widens some row's lead over a wrong class, and narrows none."""
     harm, benefit = _lead_changes(objective, direction)
-    return benefit > 0.1 and harm < 1e-8
+    return benefit > 0.1 and harm < 1e-8 and not (objective.nonnegative & (direction < -1e-8)).any()
 
 
 def _lead_changes(objective: Objective, direction: Floats) -> tuple[float, float]:

@@ -58,7 +58,7 @@ def _finished(objective: Objective, step: Step) -> Point:
         return old
     weights = old.weights + step.direction
     value = old.value + (
-        0 if objective.has_l1 else float(np.vdot(old.gradient, step.direction)) / 2
+        0 if objective.kinks.any() else float(np.vdot(old.gradient, step.direction)) / 2
     )
     return replace(
         old, weights=weights, value=value, loss=max(0, value - objective.penalty(weights))

@@ -52,7 +52,10 @@ def plan(objective: Objective, extent: Extent, method: Method, warm: Floats | No
     """Choose the solver, its start and its limits. `warm` is a like problem's optimum."""
     is_descent = method.solver == "gd" or method.learning_rate is not None
     tolerance = method.tolerance
-    if tolerance is None and objective.size > FEW_WEIGHTS:
+    has_kinks = objective.kinks.any()
+    if tolerance is None and not (
+        _is_small(objective) or (has_kinks and objective.size <= FEW_WEIGHTS)
+    ):
         tolerance = AT_THE_OPTIMUM
     elif tolerance is None:
         is_newtonian = objective.loss.convex and not is_descent and method.solver != "lbfgs"
@@ -61,9 +64,9 @@ def plan(objective: Objective, extent: Extent, method: Method, warm: Floats | No
     if method.init == "ones":
         ones = objective.at(objective.scaling.from_stated(np.ones(objective.shape)))
     solver: Solver
-    if objective.has_l1:
+    if has_kinks:
         start = ones or objective.origin if warm is None else objective.at(warm)
-        solver, steps = _with_l1(objective, start, extent, method)
+        solver, steps = _with_kinks(objective, start, extent, method)
     elif warm is not None and not is_descent and objective.loss is not SQUARED:
         solver, steps = _from_near(objective, objective.at(warm), extent)
     elif is_descent:
@@ -88,7 +91,12 @@ def planned_as(solver: Solver, steps: Iterator[Step], method: Method) -> Plan:
     return Plan(solver, steps if tolerance else _endless(steps), tolerance, limit)
 
 
-def _with_l1(
+def _is_small(objective: Objective) -> bool:
+    """Tell whether a Hessian costs few passes. Through a basis, sparse rows become dense."""
+    return objective.size <= FEW_WEIGHTS and objective.basis is None
+
+
+def _with_kinks(
     objective: Objective, start: Point, extent: Extent, method: Method
 ) -> tuple[Solver, Iterator[Step]]:
     if method.learning_rate is not None:
@@ -96,7 +104,7 @@ def _with_l1(
     if method.solver == "gd":
         return "gd", orthant_lbfgs(objective, start, None)
     if objective.loss.convex and start.weights.any() and start.value > objective.value_at_zero:
-        solver, steps = _with_l1(objective, objective.origin, extent, method)
+        solver, steps = _with_kinks(objective, objective.origin, extent, method)
         return solver, _counted_from(start, steps)
     suits_newton = objective.size <= FEW_WEIGHTS and objective.loss.convex
     if method.solver == "newton" or (method.solver == "auto" and suits_newton):
@@ -114,12 +122,12 @@ def _curved(
     objective: Objective, start: Point | None, extent: Extent, method: Method, tolerance: float
 ) -> tuple[Solver, Iterator[Step]]:
     """The solver that was asked for, or the one that suits the problem's shape."""
-    is_small = objective.size <= FEW_WEIGHTS
+    is_small, is_dense = _is_small(objective), not extent.sparse and objective.basis is None
     if method.solver == "auto" and objective.loss.convex:
         value = objective.value_at_zero
         zero = Point(np.zeros(objective.shape), value, value, gradient=np.empty(0))
         first = Step(start or zero, math.inf)
-        if objective.loss is SQUARED and not extent.sparse and objective.size <= WIDEST_MATRIX:
+        if objective.loss is SQUARED and is_dense and objective.size <= WIDEST_MATRIX:
             return "direct", iter([first, Step(objective.at(least_squares(objective)), 0)])
         if is_small and (steps := _from_a_sample(objective, first, extent)):
             return "lbfgs", steps
@@ -128,7 +136,7 @@ def _curved(
     ):
         return "newton", newton(objective, start or objective.origin)
     # A fit that may be cut short stays in float64, so that its last loss is exact.
-    may_round = not (is_small or extent.sparse or start or method.max_iterations) and tolerance > 0
+    may_round = is_dense and not (is_small or start or method.max_iterations) and tolerance > 0
     rough = objective.in_float32() if may_round and objective.loss is not SQUARED else None
     preconditioner = Preconditioner(objective, extent)
     return "lbfgs", lbfgs(

@@ -73,6 +73,8 @@ def skill(trained: Trained, baseline: Baseline, validation: Metrics | None) -> I
 
 
 def _free_weights(trained: Trained) -> int:
+    if (variables := trained.prepared.problem.variables) and variables.freedom:
+        return math.ceil(variables.freedom)
     used = int(np.count_nonzero(trained.model.coefficients.any(axis=0)))
     return used * max(1, trained.prepared.problem.outputs - 1)
 

@@ -51,6 +51,8 @@ def infer(trained: Trained, baseline: Baseline) -> Inference:
         weights = int(spread.fitted.sum()) * max(1, problem.outputs - 1)
         figures["aic"] = 2 * (weights - likelihood)
     note = _NOTES[method]
+    if () in trained.prepared.schema.asked.cuts.values() or trained.prepared.schema.asked.bins_all:
+        note += " They do not allow for cuts that were chosen from these same rows."
     if sets:
         note += " Each level of a category is set against the mean of its levels."
     if problem.outputs > 1:
@@ -61,7 +63,7 @@ def infer(trained: Trained, baseline: Baseline) -> Inference:
 def average_row(trained: Trained, baseline: Baseline) -> Floats | None:
     """The features' means, from which explanations start. None if the encoder holds them."""
     encoder = trained.model.encoder
-    if not (encoder.layout.category_columns or encoder.degree > 1):
+    if len(encoder.terms) == 1 and encoder.degree == 1:
         return None
     if trained.prepared.class_factors is None:
         return trained.fit.columns.mean
@@ -77,6 +79,11 @@ def _obstacle(trained: Trained, baseline: Baseline) -> str | None:
         return (
             "`class_weight` counts rows that were never observed, which would make standard "
             "errors too small. Leave it out, and move `threshold` instead."
+        )
+    if problem.variables:
+        return (
+            "Terms that are smoothed or bounded have no standard error for each weight. The report "
+            "draws a band around each. For p-values, use `l2=0` with `curves`, `bins` or `log`."
         )
     if problem.l1:
         return (

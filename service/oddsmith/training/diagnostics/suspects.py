@@ -47,7 +47,7 @@ def leaks(trained: Trained, rows: Records) -> list[str]:
     """Name the columns that, each alone, all but determine the label."""
     encoder, schema = trained.model.encoder, trained.prepared.schema
     seen, classes = encoder.numbers, len(schema.classes or ())
-    columns = len(seen.mean) + len(encoder.layout.category_columns)
+    columns = len(seen.mean) + len(encoder.layout.string_columns)
     if columns < 2:  # With nothing else to go by, a strong column is the point of the model.
         return []
     numbers, slots = seen.fill(rows.numbers), np.arange(len(seen.mean))
@@ -135,7 +135,7 @@ def _dense(x: Matrix, slots: Ints) -> Floats:
 
 def _levels(encoder: Encoder, part: Records, numerals: Numerals) -> Iterator[tuple[str, Ints]]:
     """Give each category's name, and a number for each row's level."""
-    rows = encoder.rows(part.numbers, part.strings, numerals)
+    rows = encoder.rows_of(part, numerals)
     for term, _ in encoder.categories:
         yield encoder.layout.names[term.column], term.level_codes(rows)
 

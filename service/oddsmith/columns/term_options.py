@@ -1,0 +1,111 @@
+"""The options that ask for terms, with their columns found in the table."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from oddsmith.errors import InvalidError, quote
+from oddsmith.limits import MAX_KNOTS
+from oddsmith.readers.headings import Heading
+from oddsmith.schemas.options import TrainOptions
+
+_LISTS = "use", "curves", "log", "increasing", "decreasing", "dates", "text"
+NUMBER_OPTIONS = "curves", "bins", "log", "increasing", "decreasing"
+
+
+@dataclass(frozen=True)
+class TermOptions:
+    """What was asked for each column."""
+
+    named: dict[str, list[int]] = field(default_factory=dict)
+    """The columns that each option names."""
+    cuts: dict[int, tuple[float, ...]] = field(default_factory=dict)
+    bins_all: bool = False
+    pairs: list[tuple[int, int]] = field(default_factory=list)
+    finds_pairs: bool = False
+    reference: dict[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, heading: Heading, options: TrainOptions) -> "TermOptions":
+        named = {name: heading.columns(name, getattr(options, name)) for name in _LISTS}
+        bins, bins_all = _without("all", heading, options.bins)
+        pairs, no_pairs = _without("none", heading, options.pairs)
+        cuts = {at: _cuts(rest) for at, rest in _entries(heading, "bins", bins)}
+        found: dict[frozenset[int], tuple[int, int]] = {}
+        for column, rest in _entries(heading, "pairs", pairs):
+            if rest is None or column == (other := heading.column("pairs", rest)):
+                raise _bad("pairs", "takes two different columns, as in `sex:age`")
+            found.setdefault(frozenset((column, other)), (column, other))
+        reference: dict[int, str] = {}
+        for column, level in _entries(heading, "reference", options.reference or ()):
+            if level is None or reference.setdefault(column, level) != level:
+                raise _bad("reference", "takes one level for a column, as in `rank:4`")
+        named |= {"bins": [*cuts], "reference": [*reference]}
+        named["pairs"] = [column for pair in found.values() for column in pair]
+        finds_pairs = options.features == "auto" and not no_pairs
+        return cls(named, cuts, bins_all, [*found.values()], finds_pairs, reference)
+
+    def __getitem__(self, option: str) -> list[int]:
+        return self.named.get(option, [])
+
+    @property
+    def shaped(self) -> list[int]:
+        """The numbers that some option gives a term of their own."""
+        return [column for option in NUMBER_OPTIONS for column in self[option]]
+
+    def direction(self, column: int) -> int:
+        """Give 1 if the score must not fall as the column grows, -1 if not rise, else 0."""
+        return (column in self["increasing"]) - (column in self["decreasing"])
+
+
+def _without(word: str, heading: Heading, values: list[str] | None) -> tuple[list[str], bool]:
+    """Take a keyword out of an option's values, unless a column has that name."""
+    lists = [value.split(",") for value in values or ()]
+    if heading.find(word) is not None:
+        return values or [], False
+    kept = [[part for part in parts if part.strip().lower() != word] for parts in lists]
+    return [",".join(parts) for parts in kept], kept != lists
+
+
+def _entries(
+    heading: Heading, option: str, values: Sequence[str]
+) -> Iterator[tuple[int, str | None]]:
+    """Read entries of `column` or `column:value`, comma-separated or repeated."""
+    for value in values:
+        parts = [part for part in value.split(",") if part.strip()]
+        is_list = all(
+            _by_name(heading, part) or (":" in part and part.partition(":")[0].strip().isdecimal())
+            for part in parts
+        )
+        whole = _by_name(heading, value)
+        if whole and (whole[1] is None or not is_list):
+            yield whole
+            continue
+        for part in parts:
+            name, colon, rest = part.partition(":")
+            yield _by_name(heading, part) or (heading.column(option, name), rest if colon else None)
+
+
+def _by_name(heading: Heading, entry: str) -> tuple[int, str | None] | None:
+    """Split an entry after the longest column name that it starts with."""
+    ends = [at for at, mark in enumerate(entry[:1000]) if mark == ":"]
+    for end in reversed([*ends, len(entry)]):
+        if (column := heading.find(entry[:end])) is not None:
+            return column, entry[end + 1 :] if end < len(entry) else None
+    return None
+
+
+def _cuts(text: str | None) -> tuple[float, ...]:
+    try:
+        cuts = () if text is None else tuple(map(float, text.split(":")))
+    except ValueError:
+        cuts = (math.nan,)
+    if len(cuts) >= MAX_KNOTS or not all(a < b for a, b in pairwise((-math.inf, *cuts, math.inf))):
+        rule = f"takes under {MAX_KNOTS} rising numbers after a column, as in `age:25:40:60`"
+        raise _bad("bins", f"{rule}, and not {quote(text)}")
+    return cuts
+
+
+def _bad(option: str, rule: str) -> InvalidError:
+    return InvalidError("bad_option", f"`{option}` {rule}.")

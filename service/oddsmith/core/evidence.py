@@ -1,0 +1,220 @@
+"""Choosing how hard each term is held back, by the evidence of a sample and with no folds.
+
+A term's weights are `sum(sqrt(variance[c]) * root[c] @ z[c])`, each `z` being standard normal. The
+terms take turns (backfitting). Each sees the loss as a quadratic in its own weights, and moves its
+variances by MacKay's update: a component's squared size over its degrees of freedom.
+"""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lu_factor, lu_solve
+from scipy.sparse import csr_array, eye_array
+from scipy.sparse.linalg import LinearOperator, cg
+
+from oddsmith.core.arrays import Floats
+from oddsmith.core.dataset import uniform
+from oddsmith.core.losses import LOGISTIC, SOFTMAX, SQUARED
+
+_FIRST_VARIANCE, _LEAST_VARIANCE = 0.1, 1e-7
+_POOLED_FREEDOM = 1.0
+"""Each variance is drawn towards that of its like, as if by so many degrees of freedom."""
+_LEAST_SIGNAL = 0.02
+"""A direction in which the rows tell less than this share of what the prior does is left out."""
+_LEAST_NOISE = 1e-8
+
+
+class Smoother(ABC):
+    """One term's features on the sample, with its weights and variances so far."""
+
+    most_variance = 25.0
+
+    def __init__(self, x: "csr_array[Any]", components: Iterable[str], outputs: int) -> None:
+        self.x, self.transposed, self.components = x, x.T.tocsr(), list(components)
+        self.weights: Floats = np.zeros((outputs, x.shape[1]))
+        self.variances: Floats = np.full(len(self.components), _FIRST_VARIANCE)
+        self.variances /= len(self.components)
+        self.freedom: Floats = np.zeros(len(self.components))
+        """Each component's effective degrees of freedom."""
+
+    @abstractmethod
+    def solve(self, curvature: Floats, pull: Floats, pooled: Floats, updates: int) -> Floats:
+        """Update the variances, and give the best weights under them, beside a free intercept.
+
+        `curvature` and `pull`, the loss's slope reversed, are (outputs, rows).
+        """
+
+    @abstractmethod
+    def basis(self, growth: float) -> "csr_array[Any]":
+        """Give (features, variables) that turns standard normal variables into its weights.
+
+        The whole data holds `growth` times the sample's information.
+        """
+
+    def _update(self, squares: Floats, freedom: Floats, pooled: Floats) -> None:
+        self.freedom = np.maximum(freedom, 1e-12)
+        trust = np.where(np.isnan(pooled), 0, _POOLED_FREEDOM)
+        variances = (squares + trust * np.nan_to_num(pooled)) / (self.freedom + trust)
+        self.variances = np.clip(variances, _LEAST_VARIANCE, self.most_variance)
+
+
+class RootedSmoother(Smoother):
+    """A term of few features, whose posterior is worked out exactly."""
+
+    def __init__(self, x: "csr_array[Any]", roots: Mapping[str, Floats], outputs: int) -> None:
+        super().__init__(x, roots, outputs)
+        self._roots = list(roots.values())
+        self._kernels = np.array([(root @ root.T).ravel() for root in self._roots])
+        self._grams: list[Floats] = []
+        self.gain = 0.0
+        """By how much the term raises the log evidence."""
+
+    def solve(self, curvature: Floats, pull: Floats, pooled: Floats, updates: int) -> Floats:
+        xt, width = self.transposed, self.x.shape[1]
+        self._grams, targets = [], []
+        for rows, slopes, weights in zip(curvature, pull, self.weights, strict=True):
+            weighted = csr_array((xt.data * rows[xt.indices], xt.indices, xt.indptr), xt.shape)
+            means = xt @ rows / rows.sum()
+            gram = (weighted @ self.x).toarray() - np.outer(means, means * rows.sum())
+            self._grams.append(gram)
+            targets.append(xt @ slopes - means * slopes.sum() + gram @ weights)
+        for left in range(updates, -1, -1):
+            prior = (self.variances @ self._kernels).reshape(width, width)
+            factors = [lu_factor(np.eye(width) + gram @ prior) for gram in self._grams]
+            duals = np.array([*map(lu_solve, factors, targets)])
+            if left:
+                traces = self._kernels @ np.sum([*map(lu_solve, factors, self._grams)], 0).ravel()
+                squares = np.maximum(self._kernels @ (duals.T @ duals).ravel(), 0)
+                self._update(squares * self.variances**2, traces * self.variances, pooled)
+        best: Floats = duals @ prior
+        occam = sum(np.log(np.abs(np.diag(factor[0]))).sum() for factor in factors)
+        self.gain = float(np.vdot(targets, best) - occam) / 2
+        return best
+
+    def basis(self, growth: float, turn: bool = True) -> "csr_array[Any]":
+        """With `turn`, its variables are uncorrelated, and only those that the rows inform."""
+        root = np.hstack([r * v**0.5 for r, v in zip(self._roots, self.variances, strict=True)])
+        if turn:
+            signal, vectors = np.linalg.eigh(root.T @ np.sum(self._grams, axis=0) @ root)
+            root = root @ vectors[:, growth * signal >= min(_LEAST_SIGNAL, growth * signal[-1])]
+        return csr_array(root)
+
+
+class WideSmoother(Smoother):
+    """A term of independent weights, such as words. Its degrees of freedom are an estimate."""
+
+    most_variance = 1e3
+
+    def solve(self, curvature: Floats, pull: Floats, pooled: Floats, updates: int) -> Floats:
+        # With signs at random, `z @ A @ z` estimates the trace of A (Hutchinson).
+        probe = np.sign(uniform(np.arange(self.x.shape[1]), seed=0) - 0.5)
+        best, freedom = self.weights.copy(), np.zeros(len(pull))
+        for left in range(updates, -1, -1):
+            for output, (rows, slopes) in enumerate(zip(curvature, pull, strict=True)):
+                working = slopes + rows * (self.x @ self.weights[output])
+                best[output] = self._posterior(rows, working, best[output])
+                if left:
+                    freedom[output] = probe @ self._posterior(rows, rows * (self.x @ probe), None)
+            if left:
+                self._update(np.square(best).sum().reshape(1), freedom.sum(keepdims=True), pooled)
+        return best
+
+    def basis(self, growth: float) -> "csr_array[Any]":
+        return csr_array(eye_array(self.x.shape[1]) * self.variances[0] ** 0.5)
+
+    def _posterior(self, rows: Floats, working: Floats, start: Floats | None) -> Floats:
+        """Solve the weighted ridge regression by conjugate gradients."""
+        x, xt, ridge, shares = self.x, self.transposed, 1 / self.variances[0], rows / rows.sum()
+
+        def pulled(values: Floats) -> Floats:
+            return np.asarray(xt @ (values - shares * values.sum()))
+
+        diagonal, shape = xt.power(2) @ rows + ridge, (x.shape[1],) * 2
+        hessian = LinearOperator(shape, lambda v: pulled(rows * (x @ v)) + ridge * v, dtype=float)
+        scaling = LinearOperator(shape, lambda v: v / diagonal, dtype=float)
+        return cg(hessian, pulled(working), start, rtol=1e-3, maxiter=50, M=scaling)[0]
+
+
+class Backfit:
+    """An additive model of a sample's labels, fitted one term at a time."""
+
+    def __init__(self, y: NDArray[Any], weight: Floats, classes: int) -> None:
+        """A regression has 0 `classes`. Its labels are scaled, so that no constant has a unit."""
+        self.loss = SQUARED if not classes else LOGISTIC if classes == 2 else SOFTMAX
+        self.outputs = classes if classes > 2 else 1
+        self.smoothers: list[Smoother] = []
+        self.noise = 1.0
+        """The variance of a regression's errors."""
+        self._weight, self._pooled = weight, dict[str, float]()
+        if classes:
+            logs = np.log(np.bincount(y, weight, classes) + 1e-9)
+            start = logs if classes > 2 else logs[1:] - logs[0]
+        else:
+            y, start = y - np.average(y, weights=weight), np.zeros(1)
+            y /= np.sqrt(np.average(np.square(y), weights=weight)) or 1
+        self._y, self._margin = y, np.repeat(start[:, None], len(y), axis=1)
+
+    @property
+    def freedom(self) -> float:
+        """The effective degrees of freedom of all terms."""
+        return float(sum(each.freedom.sum() for each in self.smoothers))
+
+    def quadratic(self) -> tuple[Floats, Floats]:
+        """Give each row's curvature and pull, (outputs, rows)."""
+        slopes = self.loss.terms(self._margin, self._y)[1]
+        curvature = np.maximum(self.loss.curvature(self._margin), 1e-6)
+        if self.outputs > 1:
+            # A class gains what others lose, so its own curvature alone understates the whole.
+            squares = np.square(slopes + (self._y == np.arange(self.outputs)[:, None]))
+            across = np.square(squares.sum(axis=0)) - np.square(squares).sum(axis=0)
+            curvature *= np.clip(1 + across / np.square(curvature).sum(axis=0), 1, 2)
+        return curvature * self._weight / self.noise, -slopes * self._weight / self.noise
+
+    def fit(self, smoother: Smoother, updates: int = 2) -> None:
+        """Give a term its turn, and add it if it is new."""
+        if smoother not in self.smoothers:
+            self.smoothers.append(smoother)
+        curvature, pull = self.quadratic()
+        pooled = np.array([self._pooled.get(name, np.nan) for name in smoother.components])
+        move = smoother.solve(curvature, pull, pooled, updates) - smoother.weights
+        change = move @ smoother.transposed
+        change += ((pull - curvature * change).sum(axis=1) / curvature.sum(axis=1))[:, None]
+        step = 1.0
+        while step * np.abs(change).max() > 1 and self._misleads(step * change, curvature, pull):
+            step /= 2
+        smoother.weights += step * move
+        self._margin += step * change
+
+    def remove(self, smoother: Smoother) -> None:
+        self.smoothers.remove(smoother)
+        scores = smoother.weights @ smoother.transposed
+        self._margin -= scores - np.average(scores, axis=1, weights=self._weight)[:, None]
+
+    def sweep(self, times: int) -> None:
+        """Give every term its turn, and then pool the variances of like components."""
+        for _ in range(times):
+            found = defaultdict(list)
+            for each in self.smoothers:
+                self.fit(each)
+                for name, *facts in zip(each.components, each.variances, each.freedom, strict=True):
+                    found[name].append(facts)
+            for name, alike in found.items():
+                variances, freedom = np.array(alike).T
+                say = freedom / (freedom + _POOLED_FREEDOM)
+                self._pooled[name] = float(np.exp(np.average(np.log(variances), weights=say)))
+            if self.loss is SQUARED:
+                rows = self._weight.sum()
+                left = max(rows - 1 - self.freedom, rows / 10)
+                self.noise = max(2 * self._summed_loss(self._margin) / left, _LEAST_NOISE)
+
+    def _misleads(self, change: Floats, curvature: Floats, pull: Floats) -> bool:
+        """Tell whether the loss rises well above its quadratic, so that the step may do harm."""
+        rise = self._summed_loss(self._margin + change) - self._summed_loss(self._margin)
+        return bool(rise / self.noise > np.vdot(0.8 * curvature * change - pull, change))
+
+    def _summed_loss(self, margin: Floats) -> float:
+        return float(self.loss.terms(margin, self._y)[0] @ self._weight)

@@ -1,0 +1,104 @@
+"""A number cut into ranges, with an indicator for each."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+from pydantic import FiniteFloat
+
+from oddsmith.core.arrays import Floats
+from oddsmith.features.number_terms import NumberTerm, ordered_roots, require_rising
+from oddsmith.features.term import Entries, Roots, indicators
+
+_MOST_RANGES = 8
+_LEAST_SHARE = 0.03
+_CANDIDATES = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bins(NumberTerm):
+    """A range holds its lower end."""
+
+    kind: Literal["bins"] = "bins"
+    cuts: tuple[FiniteFloat, ...]
+    drop_first: bool = False
+
+    def __post_init__(self) -> None:
+        require_rising(self.cuts, 1)
+
+    @property
+    def size(self) -> int:
+        return len(self.cuts) + 1 - self.drop_first
+
+    @property
+    def shown_as(self) -> Literal["bins"]:
+        return "bins"
+
+    @property
+    def is_smooth(self) -> bool:
+        return bool(self.direction)
+
+    def stems(self, name: str) -> list[str]:
+        return [f"{name}={label}" for label in self._ranges()[self.drop_first :]]
+
+    def basis(self, values: Floats) -> Entries:
+        return indicators(np.searchsorted(self.cuts, values, "right") - self.drop_first)
+
+    def marks(self, low: float, high: float) -> tuple[Sequence[str], Floats]:
+        return self._ranges(), np.array([-np.inf, *self.cuts])
+
+    def roots(self, shares: Floats) -> Roots:
+        positions = np.arange(len(self.cuts) + 1.0)
+        return self.with_flag(ordered_roots(positions, shares[: self.size], self.drop_first))
+
+    def _ranges(self) -> list[str]:
+        ends = ["-inf", *(f"{cut:.15g}" for cut in self.cuts), "inf"]
+        return [f"{'(' if low == '-inf' else '['}{low}, {high})" for low, high in pairwise(ends)]
+
+
+def choose_cuts(values: Floats, targets: Floats, weight: Floats) -> tuple[float, ...]:
+    """Cut again and again where the labels differ most, while that is more than chance gives.
+
+    `targets` is (rows, outputs). Cuts are round numbers, and there is one unless nothing varies.
+    """
+    present = ~np.isnan(values)
+    values, targets, weight = values[present], targets[present], weight[present]
+    if len(cuts := _round_quantiles(values)) == 0:
+        return ()
+    targets = targets - np.average(targets, axis=0, weights=weight)
+    targets /= np.sqrt(np.average(np.square(targets), axis=0, weights=weight)) + 1e-300
+    cells = cuts.searchsorted(values, "right")
+    sums = [np.bincount(cells, weight * each, len(cuts) + 1) for each in (1, *targets.T)]
+    below = np.pad(np.cumsum(sums, axis=1), ((0, 0), (1, 0)))
+    chosen, at = [0, len(cuts) + 1], np.arange(1, len(cuts) + 1)
+    while len(chosen) <= _MOST_RANGES:
+        after = np.searchsorted(chosen, at, "right")
+        left = below[:, at] - below[:, np.take(chosen, after - 1)]
+        right = below[:, np.take(chosen, after)] - below[:, at]
+        with np.errstate(all="ignore"):
+            gap = np.square(left[1:] / left[0] - right[1:] / right[0]).mean(axis=0)
+            chi_square = np.nan_to_num(gap / (1 / left[0] + 1 / right[0]))
+        chi_square *= np.where(np.minimum(left[0], right[0]) < _LEAST_SHARE * weight.sum(), 1e-9, 1)
+        if len(chosen) > 2 and chi_square.max() <= max(4, math.log(weight.sum())):
+            break
+        chosen = sorted([*chosen, int(at[chi_square.argmax()])])
+    return tuple(cuts[np.array(chosen[1:-1]) - 1].tolist())
+
+
+def _round_quantiles(values: Floats) -> Floats:
+    """List quantiles above the least value, with as few digits as keep most of them apart."""
+    if len(values) == 0:
+        return values
+    exact = np.unique(values)
+    if len(exact) > _CANDIDATES:
+        shares = np.linspace(0, 1, _CANDIDATES)
+        exact = np.unique(np.quantile(values, shares, method="inverted_cdf"))
+    for digits in range(2, 18):
+        rounded = np.unique([float(f"{value:.{digits}g}") for value in exact[1:]])
+        rounded = rounded[(rounded > exact[0]) & (rounded <= exact[-1])]
+        if len(rounded) >= 0.8 * (len(exact) - 1):
+            break
+    return rounded

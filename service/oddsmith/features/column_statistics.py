@@ -1,0 +1,67 @@
+"""What some rows hold in each column, in a form that merges across blocks."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.columns.levels import Spellings, spellings
+from oddsmith.columns.records import Records
+from oddsmith.core.arrays import Floats, Ints
+from oddsmith.core.moments import Moments, moments, moments_of_present
+from oddsmith.readers.sparse import UsedColumns
+
+
+@dataclass(frozen=True)
+class ColumnStatistics:
+    """The arrays cover the numbers and then the dates. The lists cover the categories."""
+
+    spread: Moments
+    low: Floats
+    high: Floats
+    missing: Ints
+    level_weights: list[Spellings]
+    level_rows: list[Spellings]
+
+    @classmethod
+    def of(
+        cls, records: Records, used: UsedColumns | None, categories: list[int]
+    ) -> "ColumnStatistics":
+        """Summarise one block. `categories` are positions among its columns of strings."""
+        x = used.narrow(records.numbers) if used else records.numbers
+        if records.times:
+            x = np.column_stack([np.asarray(x), *records.times.values()])
+        missing = np.zeros(x.shape[1], np.int64)
+        if isinstance(x, np.ndarray):
+            low, high = np.fmin.reduce(x), np.fmax.reduce(x)
+            if (gaps := np.isnan(x)).any():
+                missing = gaps.sum(axis=0)
+            spread = (moments_of_present if missing.any() else moments)(x, records.weight)
+        else:
+            low, high = np.zeros(x.shape[1]), np.zeros(x.shape[1])
+            np.minimum.at(low, x.indices, x.data)
+            np.maximum.at(high, x.indices, x.data)
+            spread = moments(x, records.weight)
+        weights = [spellings(records.strings[at], records.weight) for at in categories]
+        rows = [spellings(records.strings[at]) for at in categories]
+        return cls(spread, low, high, missing, weights, rows)
+
+    def merge(self, other: "ColumnStatistics") -> "ColumnStatistics":
+        """Add another block's, changing this one's counts in place."""
+        ours, theirs = self.level_weights + self.level_rows, other.level_weights + other.level_rows
+        for total, part in zip(ours, theirs, strict=True):
+            Counter.update(total, part)
+        return ColumnStatistics(
+            self.spread.merge(other.spread),
+            np.fmin(self.low, other.low),
+            np.fmax(self.high, other.high),
+            self.missing + other.missing,
+            self.level_weights,
+            self.level_rows,
+        )
+
+    def ranges(self) -> tuple[Floats, Floats, Floats, Ints]:
+        """Give the mean, least and greatest values, and the number of missing ones."""
+        low, high = np.nan_to_num(self.low), np.nan_to_num(self.high)
+        # Clipping undoes the rounding that would make a constant column vary once it is filled.
+        return np.clip(self.spread.mean, low, high), low, high, self.missing

@@ -1,0 +1,68 @@
+"""A curve: straight pieces between knots, flat beyond the first and the last."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import FiniteFloat
+
+from oddsmith.core.arrays import Floats
+from oddsmith.features.number_terms import NumberTerm, ordered_roots, require_rising
+from oddsmith.features.term import Entries, Roots
+from oddsmith.schemas.terms import TermKind
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curve(NumberTerm):
+    """A feature is 1 at its knot and falls to 0 at the next ones, so its weight is the height."""
+
+    kind: Literal["curve"] = "curve"
+    knots: tuple[FiniteFloat, ...]
+    drop_first: bool = False
+    """Whether the height at the first knot is 0, and has no feature."""
+
+    def __post_init__(self) -> None:
+        require_rising(self.knots, 2)
+
+    def with_knots(self, values: Floats, most: int) -> Self:
+        """Keep the ends, and put up to `most` knots in all at the quantiles of `values`."""
+        values = values[~np.isnan(values)]
+        inner = np.unique(values)
+        if len(inner) > most:
+            inner = np.quantile(values, np.linspace(0, 1, most), method="inverted_cdf")
+        knots = np.unique([self.knots[0], *inner[1:-1], self.knots[-1]])
+        return replace(self, knots=tuple(knots.tolist()))
+
+    @property
+    def size(self) -> int:
+        return len(self.knots) - self.drop_first
+
+    @property
+    def shown_as(self) -> TermKind:
+        return "curve" if len(self.knots) > 2 else "line"
+
+    @property
+    def is_smooth(self) -> bool:
+        return True
+
+    def stems(self, name: str) -> list[str]:
+        return [f"{name}@{knot:.15g}" for knot in self.knots[self.drop_first :]]
+
+    def basis(self, values: Floats) -> Entries:
+        halves = self._halves  # The gap between two whole knots may be past the largest float.
+        left = halves[1:-1].searchsorted(values := np.clip(values / 2, halves[0], halves[-1]))
+        along = (values - halves[left]) / np.maximum(halves[left + 1] - halves[left], 5e-324)
+        left -= self.drop_first
+        return Entries(np.column_stack([1 - along, along]), np.column_stack([left, left + 1]))
+
+    def marks(self, low: float, high: float) -> tuple[Sequence[float | str], Floats]:
+        return self.knots, np.array(self.knots)
+
+    def roots(self, shares: Floats) -> Roots:
+        return self.with_flag(ordered_roots(self._halves, shares[: self.size], self.drop_first))
+
+    @cached_property
+    def _halves(self) -> Floats:
+        return np.asarray(np.divide(self.knots, 2))

@@ -1,0 +1,111 @@
+"""The terms of a date: a trend, and its month, weekday and hour."""
+
+import calendar
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from oddsmith.core.arrays import Floats
+from oddsmith.errors import count, quote
+from oddsmith.features.curve import Curve
+from oddsmith.features.input_rows import FILLED, Finding, InputRows
+from oddsmith.features.term import Entries, Names, Points, Roots, Term, indicators
+from oddsmith.schemas.replies import Notice
+
+DAY = 86_400
+_LEVELS = {
+    "month": list(calendar.month_abbr)[1:],
+    "weekday": list(calendar.day_abbr),
+    "hour": [str(hour) for hour in range(24)],
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trend(Curve):
+    """A curve of the seconds since 1970."""
+
+    kind: Literal["trend"] = "trend"  # type: ignore[assignment]
+    missing: Annotated[int, Field(ge=0)] = 0
+    """How many training rows had no value."""
+
+    @property
+    def shown_as(self) -> Literal["date"]:
+        return "date"
+
+    def stems(self, name: str) -> list[str]:
+        return [f"{name}@{time}" for time in self._times()[self.drop_first :]]
+
+    def marks(self, low: float, high: float) -> tuple[Sequence[str], Floats]:
+        return self._times(), np.array(self.knots)
+
+    def check(self, rows: InputRows) -> Iterator[Finding]:
+        yield Finding("filled_values", FILLED, self.column, np.isnan(rows.values(self.column)))
+
+    def notices(self, names: Names) -> Iterator[Notice]:
+        if self.missing and not self.flagged:
+            name, rows = names[self.column], count(self.missing, "row")
+            message = FILLED.format(column=f"Column {quote(name)}", rows=rows)
+            yield Notice(code="filled_values", message=message, column=name, count=self.missing)
+
+    def _times(self) -> list[str]:
+        microseconds = np.clip(np.array(self.knots) * 1e6, -1e18, 1e18).round().astype("M8[us]")
+        return list(np.datetime_as_string(microseconds, "auto").tolist())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cycle(Term):
+    """An indicator for each month, weekday or hour. A missing date sets none."""
+
+    kind: Literal["cycle"] = "cycle"
+    column: int
+    part: Literal["month", "weekday", "hour"]
+    drop_first: bool = False
+
+    @property
+    def columns(self) -> tuple[int]:
+        return (self.column,)
+
+    @property
+    def width(self) -> int:
+        return len(_LEVELS[self.part]) - self.drop_first
+
+    @property
+    def per_row(self) -> int:
+        return 1
+
+    @property
+    def shown_as(self) -> Literal["date"]:
+        return "date"
+
+    @property
+    def is_smooth(self) -> bool:
+        return True
+
+    def title(self, names: Names) -> str:
+        return f"{self.part}({names[self.column]})"
+
+    def names(self, names: Names) -> list[str]:
+        return [f"{self.title(names)}={level}" for level in _LEVELS[self.part][self.drop_first :]]
+
+    def transform(self, rows: InputRows) -> Entries:
+        seconds = rows.values(self.column)
+        days, rest = np.divmod(np.floor(np.nan_to_num(seconds)).astype(np.int64), DAY)
+        if self.part == "month":
+            codes = days.astype("M8[D]").astype("M8[M]").astype(np.int64) % 12
+        else:  # 1970 began on a Thursday.
+            codes = (days + 3) % 7 if self.part == "weekday" else rest // 3600
+        return indicators(np.where(np.isnan(seconds), -1, codes - self.drop_first))
+
+    def points(self, rows: InputRows, weights: Floats, means: Floats) -> Points:
+        levels = _LEVELS[self.part]
+        return Points(levels, indicators(np.arange(len(levels)) - self.drop_first))
+
+    def roots(self, shares: Floats) -> Roots:
+        """Let neighbours be alike, all the way round, and let each level also differ alone."""
+        orders = np.arange(1, self.width // 2 + 1)
+        angles = 2 * np.pi / self.width * np.outer(np.arange(self.width), orders)
+        waves = np.hstack([np.cos(angles) / orders, np.sin(angles) / orders])
+        return {"cycle": waves, "level": np.eye(self.width)}

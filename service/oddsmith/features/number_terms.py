@@ -1,0 +1,148 @@
+"""What the terms of one number share, and the simplest of them: a line or a logarithm."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+from pydantic import FiniteFloat
+
+from oddsmith.core.arrays import Floats, Mask
+from oddsmith.features.input_rows import Finding, InputRows
+from oddsmith.features.term import Entries, Names, Points, Roots, Term
+
+
+@dataclass(frozen=True, kw_only=True)
+class NumberTerm(Term):
+    """A function of one number or time. A missing one counts as `fill`, and may set a flag."""
+
+    column: int
+    fill: FiniteFloat
+    flagged: bool = False
+    direction: Literal[-1, 0, 1] = 0
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of its features, but for the flag."""
+
+    @abstractmethod
+    def basis(self, values: Floats) -> Entries:
+        """Compute the features of values of which none is missing."""
+
+    @abstractmethod
+    def stems(self, name: str) -> list[str]:
+        """Name the features, but for the flag."""
+
+    @abstractmethod
+    def marks(self, low: float, high: float) -> tuple[Sequence[float | str], Floats]:
+        """Choose the values at which its effect is listed, and give their labels first."""
+
+    @property
+    def columns(self) -> tuple[int]:
+        return (self.column,)
+
+    @property
+    def width(self) -> int:
+        return self.size + self.flagged
+
+    @property
+    def per_row(self) -> int:
+        return min(self.width, 2 + self.flagged)
+
+    def names(self, names: Names) -> list[str]:
+        name = names[self.column]
+        return self.stems(name) + [f"{name}=(missing)"] * self.flagged
+
+    def transform(self, rows: InputRows) -> Entries:
+        return self._at(rows.values(self.column))
+
+    def points(self, rows: InputRows, weights: Floats, means: Floats) -> Points:
+        labels, values = self.marks(*rows.training_range(self.column))
+        return self.points_at(values, labels)
+
+    def points_at(self, values: Floats, labels: Sequence[float | str] = ()) -> Points:
+        at = self._at(np.append(values, np.nan))
+        return Points(labels or values.tolist(), at, values, self.flagged)
+
+    def with_flag(self, roots: Roots) -> Roots:
+        """Extend the roots of the other features to the flag, which has one of its own."""
+        if not self.flagged:
+            return roots
+        padded = {name: np.pad(root, ((0, 1), (0, 0))) for name, root in roots.items()}
+        return padded | {"missing": np.eye(self.width)[:, -1:]}
+
+    def _at(self, values: Floats) -> Entries:
+        gaps = np.isnan(values)
+        x = self.basis(np.where(gaps, self.fill, values))
+        if not self.flagged:
+            return x
+        flags = np.where(gaps, self.size, -1)
+        return Entries(np.column_stack([x.values, gaps]), np.column_stack([x.features, flags]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line(NumberTerm):
+    """One number as it is, or its natural logarithm."""
+
+    kind: Literal["line"] = "line"
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        if self.log and self.fill <= 0:
+            raise ValueError("a logarithm's `fill` must be positive")
+
+    @property
+    def size(self) -> int:
+        return 1
+
+    @property
+    def shown_as(self) -> Literal["line"]:
+        return "line"
+
+    def title(self, names: Names) -> str:
+        return self.stems(names[self.column])[0]
+
+    def stems(self, name: str) -> list[str]:
+        return [f"log({name})" if self.log else name]
+
+    def basis(self, values: Floats) -> Entries:
+        with np.errstate(all="ignore"):  # `check` refuses what has no logarithm.
+            values = np.log(values) if self.log else values
+        return Entries(values[:, None], np.zeros((len(values), 1), np.intp))
+
+    def marks(self, low: float, high: float) -> tuple[Sequence[float], Floats]:
+        values = np.unique(np.geomspace(low, high, 25) if self.log and low > 0 else [low, high])
+        return values.tolist(), values
+
+    def amounts(self) -> Mask:
+        return np.arange(self.width) < 1
+
+    def check(self, rows: InputRows) -> Iterator[Finding]:
+        if self.log:
+            yield Finding("not_positive", None, self.column, rows.values(self.column) <= 0)
+
+
+def ordered_roots(positions: Floats, shares: Floats, drop_first: bool) -> Roots:
+    """Give the roots of heights at rising `positions`: a straight line, and a random walk.
+
+    The walk's pace is the mean of three: by rank, by knot and by value. So it can turn quickly
+    where rows are dense, and still bend in a long tail. Each root rises from left to right.
+    """
+    shares = np.append(max(0, 1 - shares.sum()), shares) if drop_first else shares
+    shares = (shares + 1e-9) / (shares + 1e-9).sum()
+    spread = positions / np.abs(positions).max()
+    spread = (spread - spread[0]) / (spread[-1] - spread[0])
+    roots = {"line": spread[:, None] / np.sqrt(shares @ np.square(spread - shares @ spread))}
+    if (size := len(positions)) > 2:
+        pace = np.diff(np.cumsum(shares) - shares / 2 + np.linspace(0, 1, size) + spread)
+        roots["bend"] = np.tri(size, size - 1, -1) * np.sqrt(2 * pace)
+    return {name: root[1:] if drop_first else root - shares @ root for name, root in roots.items()}
+
+
+def require_rising(values: Sequence[float], least: int) -> None:
+    """Raise ValueError unless there are at least so many values, and they rise."""
+    if len(values) < least or not all(a < b for a, b in pairwise(values)):
+        raise ValueError(f"there must be {least} or more knots or cuts, which rise")

@@ -1,0 +1,141 @@
+"""Learning from a sample how fine each curve is, and how hard each term is held back."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import block_diag, csr_array, diags_array
+
+from oddsmith.core.arrays import Floats, Mask
+from oddsmith.core.evidence import Backfit, RootedSmoother, Smoother, WideSmoother
+from oddsmith.core.fit import Variables
+from oddsmith.core.moments import moments
+from oddsmith.features.curve import Curve
+from oddsmith.features.encoder import Encoder
+from oddsmith.features.input_rows import InputRows
+from oddsmith.features.term import Term, as_csr
+from oddsmith.limits import MAX_KNOTS
+
+WIDEST_EXACT = 400
+"""Up to so many features, a term's posterior is worked out exactly."""
+
+_MOST_LEVELS_EXACT = 100
+_DRAWN_CLASSES = 8
+_KNOTS_PER_FREEDOM = 12
+_STRAIGHT = 0.25
+"""A curve whose bends have fewer degrees of freedom than this is a line."""
+_KNOTS_IN_ALL = 20_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Training rows in this process, from which knots, cuts, words and smoothness are learnt."""
+
+    rows: InputRows
+    y: NDArray[Any]
+    weight: Floats
+    classes: int
+    """0 for regression."""
+    growth: float
+    """How many times as many rows there are in all."""
+
+    def with_few_classes(self) -> "Sample":
+        """Count all but the commonest classes as one."""
+        if self.classes <= _DRAWN_CLASSES:
+            return self
+        ranks = np.argsort(np.argsort(-np.bincount(self.y, self.weight), kind="stable"))
+        return replace(
+            self, y=np.minimum(ranks, _DRAWN_CLASSES - 1)[self.y], classes=_DRAWN_CLASSES
+        )
+
+    def targets(self) -> Floats:
+        """Give the labels as numbers, (rows, outputs)."""
+        return (
+            (self.y[:, None] == np.arange(self.classes)) * 1.0 if self.classes else self.y[:, None]
+        )
+
+
+class Smoothing:
+    """Terms that are being fitted to a sample."""
+
+    def __init__(self, terms: list[Term], sample: Sample) -> None:
+        self.terms, self.sample = list(terms), sample
+        self.backfit = Backfit(sample.y, sample.weight, sample.classes)
+        self.smoothers = {id(term): self.smoother_of(term) for term in terms if term.width}
+        self.backfit.smoothers = list(self.smoothers.values())
+        self.backfit.sweep(4)
+
+    def smoother_of(self, term: Term) -> Smoother:
+        x, weight = as_csr(term.transform(self.sample.rows), term.width), self.sample.weight
+        if (amounts := term.amounts()).any():
+            seen = moments(x, weight)
+            x = csr_array(
+                x @ diags_array(1 / np.where(amounts & ~seen.constant, seen.deviation, 1))
+            )
+        elif term.width <= WIDEST_EXACT and (roots := term.roots(weight @ x / weight.sum())):
+            return RootedSmoother(x, roots, self.backfit.outputs)
+        name = "amount" if amounts.any() else term.shown_as
+        if term.width <= _MOST_LEVELS_EXACT:
+            return RootedSmoother(x, {name: np.eye(term.width)}, self.backfit.outputs)
+        return WideSmoother(x, [name], self.backfit.outputs)
+
+    def add(self, term: Term, smoother: Smoother) -> None:
+        self.terms.append(term)
+        self.smoothers[id(term)] = smoother
+        self.backfit.fit(smoother, updates=0)
+        self.backfit.fit(smoother)
+
+    def choose_knots(self, asked: list[int]) -> None:
+        """Give each curve knots for the bends that it showed. One not `asked` for may be a line."""
+        curves = [term for term in self.terms if isinstance(term, Curve)]
+        most = min(MAX_KNOTS, len(self.sample.y) // 10, _KNOTS_IN_ALL // max(1, len(curves)))
+        for curve in curves:
+            old = self.smoothers[id(curve)]
+            freedom = dict(zip(old.components, old.freedom, strict=True)).get("bend", 0)
+            freedom *= self.sample.growth**0.5 / self.backfit.outputs
+            knots = min(max(_KNOTS_PER_FREEDOM, round(_KNOTS_PER_FREEDOM * freedom)), max(4, most))
+            if freedom < _STRAIGHT and curve.column not in asked:
+                knots = 2
+            finer = curve.with_knots(self.sample.rows.values(curve.column), knots)
+            new = self.smoother_of(finer := replace(finer, drop_first=len(finer.knots) == 2))
+            variances = dict(zip(old.components, old.variances, strict=True))
+            new.variances[:] = [variances.get(name, 0.01) for name in new.components]
+            self.backfit.remove(self.smoothers.pop(id(curve)))
+            at = next(at for at, term in enumerate(self.terms) if term is curve)
+            self.add(finer, new)
+            self.terms[at] = self.terms.pop()
+        self.backfit.sweep(1)
+
+    def basis(self, term: Term) -> "csr_array[Any]":
+        """Give a term's basis in the label's units, where the penalty `1/n` is its prior."""
+        smoother = self.smoothers[id(term)]
+        if isinstance(smoother, RootedSmoother):
+            # Bounds, and a lasso on levels, apply to the variables as they are.
+            is_kept = term.direction or smoother.components == ["category"]
+            basis = smoother.basis(self.sample.growth, turn=not is_kept)
+        else:
+            basis = smoother.basis(self.sample.growth)
+        return basis * float(self.backfit.noise**-0.5)
+
+
+def variables_of(encoder: Encoder, smoothing: Smoothing | None, is_auto: bool) -> Variables:
+    """Say what the solver is to fit: each term's features, or combinations of them."""
+    blocks, amounts, bounded = [], [], []
+    for term in encoder.terms:
+        own: Mask = term.amounts()
+        if smoothing and term.width and not own.any() and (is_auto or term.is_smooth):
+            block = smoothing.basis(term)
+        elif term.direction and not own.any():  # Its variables are its rises.
+            rises = np.tri(term.width)
+            rises[-1, :-1] *= not term.flagged
+            block = csr_array(rises)
+        else:
+            block = csr_array(diags_array(np.ones(term.width), shape=(term.width,) * 2))
+        size = block.shape[1]
+        blocks.append(block * (term.direction or 1))
+        amounts.append(own if own.any() else np.zeros(size, bool))
+        bounded.append((np.arange(size) < size - term.flagged) & bool(term.direction))
+    basis = csr_array(block_diag(blocks, format="csr"))[np.argsort(np.hstack(encoder.positions))]
+    freedom = smoothing.backfit.freedom if smoothing else None
+    return Variables(basis, np.hstack(amounts), np.hstack(bounded), freedom)

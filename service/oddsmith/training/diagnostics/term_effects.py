@@ -1,0 +1,61 @@
+"""A model's `terms`, with the bands that its report draws."""
+
+import numpy as np
+from scipy.sparse import eye_array
+
+from oddsmith.columns.records import gather_sample
+from oddsmith.core.arrays import Floats, Ints
+from oddsmith.core.dataset import strata
+from oddsmith.core.losses import SQUARED
+from oddsmith.core.solvers.curvature import Curvature
+from oddsmith.features.term_summaries import Summariser
+from oddsmith.model.figures import DRAWN_CLASSES
+from oddsmith.model.model import FittedModel
+from oddsmith.readers.sparse import as_sparse
+from oddsmith.schemas.terms import TermSummary
+from oddsmith.training.trained import Trained
+
+_SAMPLE_ROWS = 1_000, 20_000
+_SAMPLE_CELLS = 1 << 19
+_MOST_VARIABLES = 1_500
+_BAND_WORK = 2e9
+"""Rows times variables squared."""
+
+
+def term_summaries(trained: Trained, model: FittedModel) -> list[TermSummary]:
+    """Describe the terms from all training rows or, of many, from a seeded sample."""
+    prepared, encoder, extent = trained.prepared, model.encoder, trained.fit.extent
+    cells = extent.entries / extent.rows if encoder.layout.sparse else len(encoder.layout.inputs)
+    wanted = np.clip(_SAMPLE_CELLS / max(1, cells * len(model.intercepts)), *_SAMPLE_ROWS)
+    sizes = prepared.totals[0]
+    rates = np.minimum(1, wanted / len(sizes) / sizes if extent.rows > wanted else sizes)
+    drawn = gather_sample(trained.records, rates)
+    weight = drawn.weight / rates[strata(drawn, len(rates))]
+    rows = encoder.rows_of(drawn, prepared.schema.numerals)
+
+    def covariance_roots(features: Ints) -> list[Floats] | None:
+        """Approximate the posterior of these features' weights, with all others held fixed."""
+        problem, variables = prepared.problem, prepared.problem.variables
+        whole = variables.basis if variables else eye_array(encoder.width, format="csr")
+        used = np.unique(whole[features].indices)
+        if not 0 < len(used) <= _MOST_VARIABLES or problem.outputs > DRAWN_CLASSES:
+            return None
+        step = 1 + int(len(weight) * len(used) ** 2 * problem.outputs / _BAND_WORK)
+        x = encoder.encode(rows.cut(slice(0, None, step)))
+        z = as_sparse(x)[:, features] @ (basis := whole[features][:, used].toarray())
+        own = weight[::step] * weight.sum() / weight[::step].sum()
+        spread = np.sqrt(np.average(np.square(z - own @ z / own.sum()), axis=0, weights=own))
+        units = np.where(problem.standardized[used] & (spread > 0), spread, 1)
+        ridge = problem.l2 * own.sum() * np.square(units)
+        noise = 2 * trained.fit.loss if problem.loss is SQUARED else 1
+        roots = []
+        for curvature in problem.loss.curvature(model.margin(x)) * own + 1e-300:
+            scaled = (z - curvature @ z / curvature.sum()) * np.sqrt(curvature)[:, None]
+            parts = Curvature.of(scaled.T @ scaled + np.diag(ridge))
+            inverse = np.where(parts.flat, 0, np.sqrt(noise / parts.values))
+            roots.append(basis @ (parts.scale[:, None] * parts.vectors * inverse))
+        return roots
+
+    shares = weight / weight.sum()
+    summariser = Summariser(encoder, model.coefficients, model.average_row, rows, shares)
+    return summariser.summaries(covariance_roots if prepared.options.shapes else None)
