@@ -1,6 +1,7 @@
 """oddsmith against its peers, side by side: `make bench`, or `make bench ARGS="fits files"`."""
 
 import argparse
+import os
 import platform
 import tempfile
 from importlib.metadata import version
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.speed import files, fits, growth, serving, spilling, tuning
+from benchmarks.speed import files, fits, growth, serving, spilling, terms, tuning
 
 PARTS = {
     "fits": fits.run,
@@ -17,7 +18,11 @@ PARTS = {
     "growth": growth.run,
     "tuning": tuning.run,
     "spilling": spilling.run,
+    "terms": terms.scale,
+    "accuracy": terms.accuracy,
+    "ebm": terms.ebm,
 }
+ONLY_IF_NAMED = {"ebm"}
 
 
 def main():
@@ -26,6 +31,9 @@ def main():
     parser.add_argument("--rounds", type=int, default=5, help="runs of each side (default 5)")
     parser.add_argument("--seed", type=int, default=0, help="seeds the data (default 0)")
     parser.add_argument("--mlserver", type=Path, default=Path(".venv-mlserver"), help="its venv")
+    data = os.environ.get("ODDSMITH_TEST_DATA")
+    tables = Path(data, "tables") if data else None
+    parser.add_argument("--tables", type=Path, default=tables, help="a folder of CSV files")
     options = parser.parse_args()
     if unknown := set(options.parts) - PARTS.keys():
         parser.error(f"no such part: {', '.join(unknown)}")
@@ -33,7 +41,7 @@ def main():
     print(", ".join(f"{name} {version(name)}" for name in packages))
     print(f"Python {platform.python_version()}, {psutil.cpu_count()} cores, {platform.machine()}")
     print("Medians, with the least and the greatest in brackets.")
-    for part in options.parts or PARTS:
+    for part in options.parts or [part for part in PARTS if part not in ONLY_IF_NAMED]:
         with tempfile.TemporaryDirectory() as folder:
             print(f"\n== {part}", flush=True)
             PARTS[part](Path(folder), options)

@@ -74,6 +74,19 @@ def churn(seed=0, rows=700_000):
     return pd.DataFrame(frame)
 
 
+def bent(seed, rows, numbers=20):
+    """A frame of numbers and five categories. Ten numbers matter, by bends, steps and two pairs."""
+    rng = np.random.default_rng(seed)
+    x, codes = rng.normal(size=(numbers, rows)), rng.integers(0, [2, 3, 5, 10, 30], (rows, 5)).T
+    score = np.sin(2 * x[0]) + 0.5 * (x[1] ** 2 - 1) + (x[2] > 0.5) + 0.3 * x[3:7].sum(axis=0)
+    score += 0.7 * x[7] * x[8] + x[9] * (codes[0] - 0.5) + 0.3 * np.cos(codes[1:]).sum(axis=0)
+    frame = {"y": (score + rng.logistic(size=rows) > 1).astype(int)}
+    frame |= {f"x{at}": np.exp(each) if at % 4 == 3 else each for at, each in enumerate(x)}
+    levels = [f"level {at}" for at in range(30)]
+    frame |= {f"c{at}": pd.Categorical.from_codes(each, levels) for at, each in enumerate(codes)}
+    return pd.DataFrame(frame)
+
+
 def save(x, y, path):
     """Label first: as `.npy`, or as LIBSVM if sparse."""
     with path.open("wb") as file:

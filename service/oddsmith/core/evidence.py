@@ -8,11 +8,10 @@ variances by MacKay's update: a component's squared size over its degrees of fre
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lu_factor, lu_solve
 from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import LinearOperator, cg
 
@@ -70,8 +69,6 @@ class RootedSmoother(Smoother):
         self._roots = list(roots.values())
         self._kernels = np.array([(root @ root.T).ravel() for root in self._roots])
         self._grams: list[Floats] = []
-        self.gain = 0.0
-        """By how much the term raises the log evidence."""
 
     def solve(self, curvature: Floats, pull: Floats, pooled: Floats, updates: int) -> Floats:
         xt, width = self.transposed, self.x.shape[1]
@@ -82,18 +79,23 @@ class RootedSmoother(Smoother):
             gram = (weighted @ self.x).toarray() - np.outer(means, means * rows.sum())
             self._grams.append(gram)
             targets.append(xt @ slopes - means * slopes.sum() + gram @ weights)
+        known = np.dstack([self._grams, targets])
         for left in range(updates, -1, -1):
             prior = (self.variances @ self._kernels).reshape(width, width)
-            factors = [lu_factor(np.eye(width) + gram @ prior) for gram in self._grams]
-            duals = np.array([*map(lu_solve, factors, targets)])
+            systems = np.eye(width) + self._grams @ prior
+            solved = np.linalg.solve(systems, known if left else known[:, :, -1:])
+            duals = solved[:, :, -1]
             if left:
-                traces = self._kernels @ np.sum([*map(lu_solve, factors, self._grams)], 0).ravel()
+                traces = self._kernels @ solved[:, :, :-1].sum(axis=0).ravel()
                 squares = np.maximum(self._kernels @ (duals.T @ duals).ravel(), 0)
                 self._update(squares * self.variances**2, traces * self.variances, pooled)
         best: Floats = duals @ prior
-        occam = sum(np.log(np.abs(np.diag(factor[0]))).sum() for factor in factors)
-        self.gain = float(np.vdot(targets, best) - occam) / 2
+        self._fit, self._systems = float(np.vdot(targets, best)), systems
         return best
+
+    def gain(self) -> float:
+        """Say by how much the term raised the log evidence, when it was last solved."""
+        return (self._fit - float(np.linalg.slogdet(self._systems)[1].sum())) / 2
 
     def basis(self, growth: float, turn: bool = True) -> "csr_array[Any]":
         """With `turn`, its variables are uncorrelated, and only those that the rows inform."""
@@ -139,6 +141,12 @@ class WideSmoother(Smoother):
         return cg(hessian, pulled(working), start, rtol=1e-3, maxiter=50, M=scaling)[0]
 
 
+class _Rows(NamedTuple):
+    margin: Floats
+    loss: float
+    slopes: Floats
+
+
 class Backfit:
     """An additive model of a sample's labels, fitted one term at a time."""
 
@@ -156,7 +164,8 @@ class Backfit:
         else:
             y, start = y - np.average(y, weights=weight), np.zeros(1)
             y /= np.sqrt(np.average(np.square(y), weights=weight)) or 1
-        self._y, self._margin = y, np.repeat(start[:, None], len(y), axis=1)
+        self._y = y
+        self._rows = self._at(np.repeat(start[:, None], len(y), axis=1))
 
     @property
     def freedom(self) -> float:
@@ -165,14 +174,14 @@ class Backfit:
 
     def quadratic(self) -> tuple[Floats, Floats]:
         """Give each row's curvature and pull, (outputs, rows)."""
-        slopes = self.loss.terms(self._margin, self._y)[1]
-        curvature = np.maximum(self.loss.curvature(self._margin), 1e-6)
+        slopes, weight = self._rows.slopes, self._weight / self.noise
+        curvature = np.maximum(self.loss.curvature(self._rows.margin), 1e-6)
         if self.outputs > 1:
             # A class gains what others lose, so its own curvature alone understates the whole.
             squares = np.square(slopes + (self._y == np.arange(self.outputs)[:, None]))
             across = np.square(squares.sum(axis=0)) - np.square(squares).sum(axis=0)
             curvature *= np.clip(1 + across / np.square(curvature).sum(axis=0), 1, 2)
-        return curvature * self._weight / self.noise, -slopes * self._weight / self.noise
+        return curvature * weight, -slopes * weight
 
     def fit(self, smoother: Smoother, updates: int = 2) -> None:
         """Give a term its turn, and add it if it is new."""
@@ -183,16 +192,21 @@ class Backfit:
         move = smoother.solve(curvature, pull, pooled, updates) - smoother.weights
         change = move @ smoother.transposed
         change += ((pull - curvature * change).sum(axis=1) / curvature.sum(axis=1))[:, None]
-        step = 1.0
-        while step * np.abs(change).max() > 1 and self._misleads(step * change, curvature, pull):
-            step /= 2
-        smoother.weights += step * move
-        self._margin += step * change
+        while True:
+            moved = self._at(self._rows.margin + change)
+            # Where the loss rises well above its quadratic, a long step may do harm.
+            allowed = np.vdot(0.8 * curvature * change - pull, change) * self.noise
+            if not (moved.loss - self._rows.loss > allowed and np.abs(change).max() > 1):
+                break
+            move, change = move / 2, change / 2
+        smoother.weights += move
+        self._rows = moved
 
     def remove(self, smoother: Smoother) -> None:
         self.smoothers.remove(smoother)
         scores = smoother.weights @ smoother.transposed
-        self._margin -= scores - np.average(scores, axis=1, weights=self._weight)[:, None]
+        scores -= np.average(scores, axis=1, weights=self._weight)[:, None]
+        self._rows = self._at(self._rows.margin - scores)
 
     def sweep(self, times: int) -> None:
         """Give every term its turn, and then pool the variances of like components."""
@@ -209,12 +223,8 @@ class Backfit:
             if self.loss is SQUARED:
                 rows = self._weight.sum()
                 left = max(rows - 1 - self.freedom, rows / 10)
-                self.noise = max(2 * self._summed_loss(self._margin) / left, _LEAST_NOISE)
+                self.noise = max(2 * self._rows.loss / left, _LEAST_NOISE)
 
-    def _misleads(self, change: Floats, curvature: Floats, pull: Floats) -> bool:
-        """Tell whether the loss rises well above its quadratic, so that the step may do harm."""
-        rise = self._summed_loss(self._margin + change) - self._summed_loss(self._margin)
-        return bool(rise / self.noise > np.vdot(0.8 * curvature * change - pull, change))
-
-    def _summed_loss(self, margin: Floats) -> float:
-        return float(self.loss.terms(margin, self._y)[0] @ self._weight)
+    def _at(self, margin: Floats) -> _Rows:
+        losses, slopes = self.loss.terms(margin, self._y)
+        return _Rows(margin, float(losses @ self._weight), slopes)

@@ -52,16 +52,21 @@ class Curve(NumberTerm):
 
     def basis(self, values: Floats) -> Entries:
         halves = self._halves  # The gap between two whole knots may be past the largest float.
-        left = halves[1:-1].searchsorted(values := np.clip(values / 2, halves[0], halves[-1]))
-        along = (values - halves[left]) / np.maximum(halves[left + 1] - halves[left], 5e-324)
+        left = halves[1:-1].searchsorted(values := (values / 2).clip(halves[0], halves[-1]))
+        along = (values - halves[left]) / self._gaps[left]
         left -= self.drop_first
-        return Entries(np.column_stack([1 - along, along]), np.column_stack([left, left + 1]))
+        x = np.array([1 - along, along]), np.array([left, left + 1])
+        return Entries(x[0][-self.size :].T, x[1][-self.size :].T)
 
     def marks(self, low: float, high: float) -> tuple[Sequence[float | str], Floats]:
         return self.knots, np.array(self.knots)
 
     def roots(self, shares: Floats) -> Roots:
         return self.with_flag(ordered_roots(self._halves, shares[: self.size], self.drop_first))
+
+    @cached_property
+    def _gaps(self) -> Floats:
+        return np.maximum(np.diff(self._halves), 5e-324)
 
     @cached_property
     def _halves(self) -> Floats:

@@ -207,6 +207,11 @@ def _sparse(placed: list[tuple[Features, Ints]], width: int) -> Matrix:
         elif len(at):
             values.append(piece.values)
             features.append(np.append(at, -1).astype(np.int32)[piece.features])
-    x = sum(others, as_csr(Entries(np.hstack(values), np.hstack(features)), width))
+    x = sum(others, as_csr(Entries(_side_by_side(values), _side_by_side(features)), width))
     x.sort_indices()
     return x
+
+
+def _side_by_side(pieces: list[NDArray[Any]]) -> NDArray[Any]:
+    """Join columns as `hstack` does, but faster: each is written in one run, then all turned."""
+    return np.vstack([piece.T for piece in pieces]).T

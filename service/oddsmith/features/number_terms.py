@@ -80,7 +80,7 @@ class NumberTerm(Term):
         if not self.flagged:
             return x
         flags = np.where(gaps, self.size, -1)
-        return Entries(np.column_stack([x.values, gaps]), np.column_stack([x.features, flags]))
+        return Entries(np.vstack([x.values.T, gaps]).T, np.vstack([x.features.T, flags]).T)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -63,12 +63,12 @@ class Pair(Term):
 
     def product(self, first: Entries, second: Entries) -> Entries:
         """Multiply the two sides' features, row by row."""
-        shape = len(first.values), first.values.shape[1] * second.values.shape[1]
-        left, right = first.features[:, :, None], second.features[:, None]
+        shape = first.values.shape[1] * second.values.shape[1], len(first.values)
+        left, right = first.features.T[:, None], second.features.T
         features = np.where((left < 0) | (right < 0), -1, left * self.second.width + right)
         with np.errstate(over="ignore"):
-            values = first.values[:, :, None] * second.values[:, None]
-        return Entries(values.reshape(shape), features.reshape(shape))
+            values = first.values.T[:, None] * second.values.T
+        return Entries(values.reshape(shape).T, features.reshape(shape).T)
 
     def products(self) -> Mask:
         return np.ones(self.width, bool)

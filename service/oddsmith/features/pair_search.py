@@ -31,10 +31,7 @@ def coarse(curve: Curve, sample: Sample) -> Curve:
 
 
 def add_pairs(smoothing: Smoothing, barred: set[int]) -> None:
-    """Screen all pairs on the residuals, and keep those of the best that raise the evidence.
-
-    A pair must gain the logarithm of the odds against it, which shorten as more pairs are kept.
-    """
+    """Screen all pairs on the residuals, and keep those of the best that raise the evidence."""
     sample, backfit = smoothing.sample, smoothing.backfit
     sides = _sides(smoothing, barred)
     if len(sides) < 2:
@@ -56,13 +53,18 @@ def add_pairs(smoothing: Smoothing, barred: set[int]) -> None:
             assert isinstance(smoother, RootedSmoother)
             smoother.solve(*backfit.quadratic(), np.full(len(smoother.components), np.nan), 5)
             failures += 1
-            if smoother.gain > max(_LEAST_GAIN, math.log(len(gains) / (len(kept) + 1))):
+            if smoother.gain() > _odds_against(len(gains), len(kept)):
                 smoothing.add(pair, smoother)
                 kept.add(at)
                 failures = 0
         if len(kept) == before:
             break
         backfit.sweep(1)
+
+
+def _odds_against(candidates: int, kept: int) -> float:
+    """Give the log evidence that a pair must add. The first needs most: there may be none."""
+    return max(_LEAST_GAIN, math.log(candidates / (kept + 1))) + (not kept)
 
 
 def _sides(smoothing: Smoothing, barred: set[int]) -> list[Margin]:

@@ -67,8 +67,10 @@ def indicators(features: Ints) -> Entries:
 def as_csr(x: Features, width: int) -> "csr_array[Any]":
     if not isinstance(x, Entries):
         return as_sparse(x)
-    stored = (x.features >= 0) & (x.values != 0)
-    return from_entries(x.values[stored], x.features[stored], stored.sum(axis=1), width)
+    rows, size = x.values.shape
+    found = from_entries(x.set_values().ravel(), x.features.flatten(), np.full(rows, size), width)
+    found.eliminate_zeros()  # And with them every feature of -1.
+    return found
 
 
 class Term(ABC):
