@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
@@ -112,6 +112,7 @@ def test_npy(path, array, order):
     line_end=st.sampled_from(["\n", "\r\n", " # 1:2\n"]),
     pack=st.sampled_from([bytes, gzip.compress]),
 )
+@example(rows=[(0, {}), (1, {0: 2.0})], gap=" ", line_end="\n", pack=bytes)
 def test_libsvm(path, rows, gap, line_end, pack):
     lines = (
         gap.join([str(label), *(f"{index}:{value!r}" for index, value in entries.items())])

@@ -61,6 +61,10 @@ class Roles:
         asked = TermOptions.of(heading, options)
         _require_agreement(heading, {**asked.named, "categorical": [*categorical]}, left_out)
         if used := set(asked["use"]):
+            for option, columns in asked.named.items():
+                for name in (heading.names[at] for at in columns if at not in used):
+                    detail = f"`{option}` names {quote(name)}, but `use` does not. Add it there."
+                    raise InvalidError("bad_option", detail, column=name)
             for column in set(range(table.width)) - used:
                 left_out.setdefault(column, "ignored")
         return cls(heading, label, weight, group, left_out, categorical, asked)

@@ -109,12 +109,10 @@ def fit(
 ) -> Fit:
     """Minimise `weighted mean loss + l2/2 * |w|^2 + l1 * |w|_1`."""
     fitter, variables = Fitter.of(data, problem), problem.variables
-    if (
-        variables
-        and (problem.l1 or variables.nonnegative.any())
-        and fitter.extent.rows > _MANY_ROWS
-    ):
+    has_kinks = variables and (problem.l1 or variables.nonnegative.any())
+    if has_kinks and fitter.extent.rows > _MANY_ROWS and fitter.is_small:
         # A path takes its Hessians from a sample, where those of all rows would be dense and dear.
+        method = replace(method, tolerance=1e-14) if method.tolerance is None else method
         return next(fitter.path([(problem.l2, problem.l1)], method, progress))
     return _solve(fitter, method, progress)
 
@@ -151,6 +149,10 @@ class Fitter:
         problem = self.problem
         return Scaling.of(self.spread, problem.standardized, problem.intercept, problem.l2)
 
+    @property
+    def is_small(self) -> bool:
+        return self.problem.outputs * len(self.scaling.inverse_scale) <= FEW_WEIGHTS
+
     def path(
         self, penalties: Iterable[tuple[float, float]], method: Method, progress: Progress
     ) -> Iterator[Fit]:
@@ -160,9 +162,8 @@ class Fitter:
         fitters = [
             replace(self, problem=replace(self.problem, l2=l2, l1=l1)) for l2, l1 in penalties
         ]
-        is_small = self.problem.outputs * len(self.scaling.inverse_scale) <= FEW_WEIGHTS
         is_auto = method.solver == "auto" and method.learning_rate is None
-        if is_small and is_auto and self.problem.loss.convex:
+        if self.is_small and is_auto and self.problem.loss.convex:
             yield from _along_a_path(fitters, method, progress)
             return
         last: Fit | None = None

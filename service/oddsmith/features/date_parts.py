@@ -35,6 +35,11 @@ class Trend(Curve):
     def shown_as(self) -> Literal["date"]:
         return "date"
 
+    @property
+    def has_seasons(self) -> bool:
+        """Whether it is long enough for seasons to be told from it."""
+        return self.knots[-1] - self.knots[0] > 1.5 * 365 * DAY
+
     def stems(self, name: str) -> list[str]:
         return [f"{name}@{time}" for time in self._times()[self.drop_first :]]
 

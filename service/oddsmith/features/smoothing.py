@@ -12,6 +12,7 @@ from oddsmith.core.evidence import Backfit, RootedSmoother, Smoother, WideSmooth
 from oddsmith.core.fit import Variables
 from oddsmith.core.moments import moments
 from oddsmith.features.curve import Curve
+from oddsmith.features.date_parts import Trend
 from oddsmith.features.encoder import Encoder
 from oddsmith.features.input_rows import InputRows
 from oddsmith.features.term import Term, as_csr
@@ -63,7 +64,10 @@ class Smoothing:
         self.terms, self.sample = list(terms), sample
         self.backfit = Backfit(sample.y, sample.weight, sample.classes)
         self.smoothers = {id(term): self.smoother_of(term) for term in terms if term.width}
-        self.backfit.smoothers = list(self.smoothers.values())
+        # A trend over years could follow the seasons, but not foretell them: months go first.
+        late = {id(t) for t in terms if isinstance(t, Trend) and t.has_seasons}
+        order = sorted(self.smoothers, key=late.__contains__)
+        self.backfit.smoothers = [self.smoothers[key] for key in order]
         self.backfit.sweep(4)
 
     def smoother_of(self, term: Term) -> Smoother:

@@ -34,7 +34,10 @@ _SEVERAL_LABELS = re.compile(r"\d,[-+]?\d")
 def claims(file: Packed, options: ReadOptions, known: Known | None) -> bool:
     """Whether most of what follows the labels of the first lines is `index:value`."""
     source = TextSource(file.open, options.encoding or "utf-8")
-    head = next(source.blocks(options.skip_rows or 0), TextBlock(1, b"")).data[:20_000]
+    head = b""
+    for block in source.blocks(options.skip_rows or 0):  # A last line with no end comes apart.
+        if len(head := (head + block.data)[:20_000]) == 20_000:
+            break
     text = _REMARKS.sub(b"", head).decode(errors="ignore")
     rows = [line.split() for line in text.split("\n")[:50]]
     entries = [word for row in rows for word in row[1:200]]

@@ -9,6 +9,7 @@ from oddsmith.limits import MAX_DEGREE, MAX_EXPLAINED_COLUMNS, MAX_FOLDS, MAX_IT
 from oddsmith.schemas.names import AliasName
 
 Task = Literal["classification", "regression"]
+Quote = Literal["double", "single", "none"]
 DateOrder = Literal["dmy", "mdy"]
 
 TWO_CLASS_OPTIONS = "threshold", "positive_class", "false_positive_cost", "false_negative_cost"
@@ -63,6 +64,10 @@ class ReadOptions(BaseModel):
     delimiter: Literal[",", ";", "\t", "|", " "] | None = Field(
         None,
         description="The separator, or its name: `comma`, `semicolon`, `tab`, `bar` or `space`.",
+    )
+    quote: Quote | None = Field(None, description="What encloses cells. `none`: quotes are text.")
+    escape: Literal["backslash"] | None = Field(
+        None, description='For a quote inside quotes that is written `\\"`, and not doubled.'
     )
     header: bool | None = Field(None, description="Whether the first row names the columns.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from oddsmith.schemas.base import Reply as Reply
 from oddsmith.schemas.inference import Explanation, Inference
-from oddsmith.schemas.options import Task
+from oddsmith.schemas.options import Quote, Task
 from oddsmith.schemas.terms import TermSummary
 
 Label = int | float | str
@@ -42,6 +42,7 @@ class Reading(Reply):
     format: Literal["table", "libsvm", "parquet", "npy", "json"]
     header: bool = False
     delimiter: str | None = Field(None, description="A space stands for any run of blanks.")
+    quote: Quote | None = Field(None, description="Null where it is the usual double quote.")
     decimal: str | None = None
     thousands: str | None = None
     missing: list[str] | None = Field(None, description="The `missing` option, where given.")

@@ -8,7 +8,7 @@ from oddsmith.errors import InvalidError
 from oddsmith.readers.numerals import is_numeral
 from oddsmith.readers.text.decoding import TextBlock, TextSource, count_lines
 from oddsmith.readers.text.head import is_comment
-from oddsmith.readers.text.splitting import BLANKS, split_records, whole_records
+from oddsmith.readers.text.splitting import BLANKS, RowShape, split_records, whole_records
 
 _HASH_LINE = re.compile(rb"^[ \t]*#[^\n]*", re.MULTILINE)
 _QUOTED = re.compile(rb'"[^"]*"')
@@ -25,12 +25,14 @@ class DataLines:
     width: int
     fenced: bool
     starts_with_numbers: bool
+    shape: RowShape | None
+    """None where `quote` was given, so that no quote counts as a stray."""
 
     def blocks(self) -> Iterator[tuple[TextBlock, bool]]:
         """Blocks of whole records, and whether each is quoted strictly."""
         blocks = self.source.blocks(self.first_line - 1)
         blocks = self._uncommented(map(_unfenced, blocks) if self.fenced else blocks)
-        return whole_records(blocks, self.delimiter)
+        return whole_records(blocks, self.delimiter, self.shape)
 
     def is_remark(self, line: str) -> bool:
         """Whether a line is a comment, and could not be a row whose first cell starts with `#`."""

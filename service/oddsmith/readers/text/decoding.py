@@ -4,13 +4,14 @@ import codecs
 import io
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
 import numpy as np
 
 from oddsmith.errors import JOINED_LINES_HINT, InvalidError
 from oddsmith.limits import MAX_LINE_BYTES
+from oddsmith.readers.text.quoting import Quoting
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class TextSource:
     opener: Callable[[], IO[bytes]]
     encoding: str = "utf-8"
     block_bytes: int = 1 << 20
+    quoting: Quoting = field(default_factory=Quoting)
 
     def blocks(self, skip: int = 0) -> Iterator[TextBlock]:
         """The text after its first `skip` lines."""
@@ -55,11 +57,11 @@ class TextSource:
                 if not end:
                     rest += data
                     continue
-                yield TextBlock(line, rest + memoryview(data)[:end])
+                yield TextBlock(line, self.quoting.standard(rest + memoryview(data)[:end]))
                 line += count_lines(data)
                 rest = data[end:]
         if rest:
-            yield TextBlock(line, rest)
+            yield TextBlock(line, self.quoting.standard(rest))
 
     def _decode(self, decoder: io.IncrementalNewlineDecoder, raw: bytes, line: int) -> bytes:
         state = decoder.getstate()

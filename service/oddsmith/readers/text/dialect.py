@@ -17,7 +17,8 @@ from oddsmith.readers.text.head import MISSING, NUMBER, WORD, Head, Sample, kind
 from oddsmith.readers.text.header import FirstRow, is_header, names_the_inputs, unsure_of_header
 from oddsmith.readers.text.marks import find_marks
 from oddsmith.readers.text.preamble import Page, find_top, has_row_names
-from oddsmith.readers.text.splitting import BLANKS, TextRecord, whole_records
+from oddsmith.readers.text.quoting import Quoting, has_single_quotes
+from oddsmith.readers.text.splitting import BLANKS, RowShape, TextRecord, whole_records
 from oddsmith.readers.text.text_table import TextTable, no_rows
 from oddsmith.schemas.options import ReadOptions
 
@@ -29,11 +30,17 @@ def open_file(file: Packed, options: ReadOptions, known: Known | None) -> TextTa
 def open_text(source: TextSource, options: ReadOptions, known: Known | None = None) -> TextTable:
     """Work out what `options` leaves open, and refuse where there are two plausible readings."""
     plain = plain_numerals(options, known)
-    page = _read_page(source, options, known, plain)
+    source = replace(source, quoting=Quoting(options.quote, bool(options.escape)))
+    head = read_head(source, options.skip_rows or 0)
+    if not options.quote and has_single_quotes(head.lines, known):
+        source = replace(source, quoting=replace(source.quoting, quote="single"))
+        head = read_head(source, options.skip_rows or 0)
+    page = _read_page(replace(head, has_strays=not options.quote), options, known, plain)
     top = 0 if options.skip_rows is not None else find_top(page, known)
     if top == len(page.records):
         raise no_rows("The file has only comments or titles, and no rows.")
-    _check_quotes(source, page, top)
+    shape = None if options.quote else RowShape(page.delimiter, page.cells, page.body.numeric)
+    _check_quotes(source, page, top, shape)
     if page.width == 1 and (known is None or len(known.inputs) > 1):
         _check_split(page)
     header = _find_header(page, top, options, known)
@@ -45,7 +52,8 @@ def open_text(source: TextSource, options: ReadOptions, known: Known | None = No
 
     fenced = any(page.head.text(record).startswith("```") for record in page.records[:top])
     first_line, numeric = page.records[start].line, 0 in page.body.numeric
-    body = DataLines(source, page.delimiter, first_line, page.cells, page.width, fenced, numeric)
+    sizes = page.cells, page.width
+    body = DataLines(source, page.delimiter, first_line, *sizes, fenced, numeric, shape)
     width = _find_width(page, body, header, known)
     body = replace(body, width=width)
     if known is not None and width == 1 == len(known.inputs) and not fenced:
@@ -56,12 +64,14 @@ def open_text(source: TextSource, options: ReadOptions, known: Known | None = No
     lines = [page.records[at].line for at in rows]
     marks = find_marks(sample, lines, page.delimiter, options, known)
     numerals = replace(marks, missing=plain.missing)
-    names = None if header is None else (*header.cells, *[""] * width)[:width]
+    restore = source.quoting.restore
+    names = None if header is None else (*map(restore, header.cells), *[""] * width)[:width]
     reading = reading_of(
         "table",
         numerals,
         header=header is not None,
         delimiter=page.delimiter,
+        quote=source.quoting.quote,
         decimal=numerals.decimal,
         thousands=numerals.thousands,
         encoding=source.encoding,
@@ -70,16 +80,13 @@ def open_text(source: TextSource, options: ReadOptions, known: Known | None = No
     return TextTable(body, reading, width, numerals, names, _text_columns(sample))
 
 
-def _read_page(
-    source: TextSource, options: ReadOptions, known: Known | None, numerals: Numerals
-) -> Page:
-    head = read_head(source, options.skip_rows or 0)
+def _read_page(head: Head, options: ReadOptions, known: Known | None, numerals: Numerals) -> Page:
     empty = "The file has no rows" + (" after `skip_rows`." if options.skip_rows else ".")
     if not head.lines:
         raise no_rows(empty)
     delimiter = find_delimiter(head, options, known)
     if declared_delimiter(head.lines[0]):
-        head = Head(head.first_line + 1, head.lines[1:], head.complete)
+        head = replace(head, first_line=head.first_line + 1, lines=head.lines[1:])
     records = head.records(delimiter)
     if not records:
         raise no_rows(empty)
@@ -100,11 +107,12 @@ def _read_page(
     return Page(head, delimiter, records, padded)
 
 
-def _check_quotes(source: TextSource, page: Page, top: int) -> None:
+def _check_quotes(source: TextSource, page: Page, top: int, shape: RowShape | None) -> None:
     """Refuse an open quote before the rows that it swallowed are missed, or taken for names."""
     if any('"' in line for line in page.head.lines):
         end = page.head.first_line + len(page.head.lines)
-        for block, _ in whole_records(source.blocks(page.records[top].line - 1), page.delimiter):
+        blocks = source.blocks(page.records[top].line - 1)
+        for block, _ in whole_records(blocks, page.delimiter, shape):
             if block.first_line + count_lines(block.data) >= end:
                 break
 

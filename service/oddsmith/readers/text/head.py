@@ -8,8 +8,8 @@ from functools import cached_property
 
 from oddsmith.limits import MAX_LINE_BYTES
 from oddsmith.readers.numerals import PLAIN_PATTERN, is_numeral
-from oddsmith.readers.text.decoding import TextSource
-from oddsmith.readers.text.splitting import TextRecord, split_line, split_records
+from oddsmith.readers.text.decoding import TextBlock, TextSource
+from oddsmith.readers.text.splitting import RowShape, TextRecord, split_line, split_records
 
 NUMBER, WORD, MISSING = "n", "w", "-"
 
@@ -29,6 +29,8 @@ class Head:
     first_line: int
     lines: list[str]
     complete: bool
+    has_strays: bool = False
+    """Whether a quote may be a stray one."""
 
     @property
     def unended(self) -> bool:
@@ -42,7 +44,12 @@ class Head:
     def records(self, delimiter: str) -> list[TextRecord]:
         """The records that are not blank, were this the delimiter."""
         if any('"' in line for line in self.lines):
-            records = list(split_records(self.lines, self.first_line, delimiter))
+            lines = self.lines
+            if self.has_strays and delimiter == "\t":
+                ((tabs, _),) = Counter(line.count("\t") for line in lines if line).most_common(1)
+                block = TextBlock(self.first_line, "\n".join([*lines, ""]).encode())
+                lines = RowShape("\t", tabs + 1).without_strays(block, True).decode().split("\n")
+            records = list(split_records(lines, self.first_line, delimiter))
             # The last may have been cut short inside its quotes.
             return records if self.complete else records[:-1] or records
         rows = enumerate((split_line(line, delimiter) for line in self.lines), self.first_line)

@@ -8,7 +8,7 @@ from oddsmith.core.threads import ordered_map
 from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.faults import parts_disagree
 from oddsmith.readers.numerals import Numerals
-from oddsmith.readers.table import Chunk, Table
+from oddsmith.readers.table import Chunk, Strings, Table
 from oddsmith.readers.text.body import DataLines
 from oddsmith.readers.text.cells import split_columns, split_flat
 from oddsmith.readers.text.decoding import TextBlock
@@ -71,6 +71,11 @@ class TextTable(Table):
             return None
         values, strays = read_numbers(cells, numbers, self.numerals)
         texts = tuple(read_strings(cells.column(index)) for index in strings)
+        quoting = self.body.source.quoting
+        if quoting.quote == "single" or b"\0" in block.data:
+            restore = quoting.restore
+            texts = tuple(Strings(t.codes, [*map(restore, t.levels)]) for t in texts)
+            strays = tuple(replace(s, spellings=(*map(restore, s.spellings),)) for s in strays)
         return Chunk(0, values, texts, strays)
 
 

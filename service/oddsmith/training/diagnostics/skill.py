@@ -130,10 +130,11 @@ def _no_skill(trained: Trained, where: str) -> Notice:
     guess = "the class shares" if trained.prepared.schema.classes else "the mean"
     layout = trained.prepared.schema.layout
     label = layout.names[layout.label]
+    shapes = " " if trained.prepared.options.smooths else ", `features=auto`, `degree=2` "
     return Notice(
         code="no_skill",
         message=f"{where}, the model does no better than always predicting {guess}, but for "
-        f"chance. Check that {quote(label)} is the right `label`; then try other columns, "
-        "`degree=2` or `l2=auto`.",
+        f"chance. Check that {quote(label)} is the right `label`; then try other columns"
+        f"{shapes}or `l2=auto`.",
         column=label,
     )
