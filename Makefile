@@ -40,6 +40,7 @@ bench: .venv/installed-bench .venv-mlserver/installed
 # MLServer needs an older FastAPI than oddsmith does.
 .venv-mlserver/installed: .venv/created
 	$(PYTHON) -m venv .venv-mlserver
+	.venv-mlserver/bin/pip install --quiet --upgrade pip  # An old one cannot resolve these.
 	.venv-mlserver/bin/pip install --quiet mlserver==1.7.1 mlserver-sklearn==1.7.1 httptools
 	@touch $@
 

@@ -26,9 +26,10 @@ def accuracy(folder, options):
 
 
 def ebm(folder, options):
+    """On the first fold alone, as each of its fits takes minutes."""
     from interpret.glassbox import ExplainableBoostingClassifier
 
-    _compare(folder, options, "EBM", ExplainableBoostingClassifier)
+    _compare(folder, options, "EBM", ExplainableBoostingClassifier, folds=1)
 
 
 def scale(folder, options):
@@ -67,7 +68,7 @@ def _boosted():
     )
 
 
-def _compare(folder, options, peer, make):
+def _compare(folder, options, peer, make, folds=3):
     if not (paths := sorted(options.tables.glob("*.csv")) if options.tables else []):
         print("Skipped: name a folder of CSV files in --tables.", file=sys.stderr)
         return
@@ -78,18 +79,18 @@ def _compare(folder, options, peer, make):
         for path in paths:
             y = pd.read_csv(path).iloc[:, 0].to_numpy()
             sides = [partial(_ours, client, path, folder, kind) for kind in ("plain", "auto")]
-            found.append([_pooled(side, y) for side in (*sides, partial(_peer, make, path))])
+            found.append([_pooled(side, y, folds) for side in (*sides, partial(_peer, make, path))])
             _print(path.stem, found[-1])
     _print("mean", means := np.mean(found, axis=0))
     print(f"auto is {means[2, 2] / means[1, 2]:.2f}x as fast as {peer}")
 
 
-def _pooled(side, y):
-    chances, seconds = np.zeros(len(y)), 0
-    for fold in range(3):
-        held_out = np.arange(len(y)) % 3 == fold
-        took, chances[held_out] = side(held_out)
-        seconds += took / 3
+def _pooled(side, y, folds):
+    chances, seconds, own = np.zeros(len(y)), 0, np.arange(len(y)) % 3
+    for fold in range(folds):
+        took, chances[own == fold] = side(own == fold)
+        seconds += took / folds
+    y, chances = y[own < folds], chances[own < folds]
     return roc_auc_score(y, chances), log_loss(y, chances), seconds
 
 

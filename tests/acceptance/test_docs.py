@@ -9,11 +9,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import softmax
 
 from tests.acceptance.endpoints import ROOT, probabilities, table, train, weights
 from tests.acceptance.problems import draw
+from tests.features.tables import csv, customers
 
 # Any refusal fails the script, and each reply gets a line of its own.
 STRICT_CURL = """curl() { command curl -q --silent --show-error --fail-with-body --noproxy '*' \
@@ -74,27 +76,27 @@ def test_the_api_page(run):
 @pytest.mark.slow
 def test_the_tutorial(run, tmp_path):
     text = (ROOT / "docs" / "tutorial.md").read_text()
-    tuned, plain, priced, explained = run(text)
-    validation, inference, cost = tuned["validation"], plain["inference"], priced["cost"]
-    assert not tuned["warnings"]
-    assert f"`auc` of {validation['auc']:.2f}, and {validation['errors']} `errors`" in text
-    for term in ("contract=two years", "support_calls", "age"):
-        at = inference["terms"].index(term)
-        low, high = inference["odds_ratio_intervals"][at]
-        assert f"`{term}` | {inference['odds_ratios'][at]:.2f} | {low:.2f} to {high:.2f}" in text
+    plain, auto, priced, explained = run(text)
+    assert f"`auc` of {plain['validation']['auc']:.2f}" in text
+    assert f"{plain['warnings'][0]['count']} blank incomes" in text
+    assert f"rises to {auto['validation']['auc']:.2f}" in text
+    for term in auto["terms"][:5]:
+        assert f"`{term['name']}` | `{term['kind']}` | {term['importance']:.2f}" in text
+    assert f"a blank adds {auto['terms'][1]['effect']['missing']:.1f}" in text
     assert priced["threshold"] == pytest.approx(0.2)
-    assert f"gives {cost['per_row']:.2f}" in text
-    assert f"against {cost['per_row_at_default_threshold']:.2f}" in text
+    assert f"gives {priced['cost']['per_row']:.0f}" in text
+    assert f"against {priced['cost']['per_row_at_default_threshold']:.0f}" in text
     assert f"probability of {explained['probabilities'][0][1]:.2f}" in text
     reasons = [each["column"] for each in explained["explanations"][0]["contributions"]]
-    assert reasons == ["months", "contract", "support_calls"]
-    assert "Cost by threshold" in (tmp_path / "churn.html").read_text()
+    assert reasons == ["income", "age", "debt_ratio"]
+    assert "The shape of each effect" in (tmp_path / "loans.html").read_text()
 
 
-def test_the_churn_example_is_made_as_its_page_says(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("block", "name"), [(1, "churn.csv"), (2, "loans.csv")])
+def test_the_examples_are_made_as_their_page_says(tmp_path, monkeypatch, block, name):
     monkeypatch.chdir(tmp_path)
-    exec(blocks((ROOT / "examples" / "README.md").read_text(), "python")[1], {})
-    assert Path("churn.csv").read_text() == (ROOT / "examples" / "churn.csv").read_text()
+    exec(blocks((ROOT / "examples" / "README.md").read_text(), "python")[block], {})
+    assert Path(name).read_text() == (ROOT / "examples" / name).read_text()
 
 
 @needs_curl
@@ -134,7 +136,7 @@ def test_numpy_alone_scores_a_downloaded_model(client, tmp_path, monkeypatch, ki
     model = train(client, table(labels, features))
     (tmp_path / "model.npz").write_bytes(client.get(f"/models/{model['id']}/npz").content)
     monkeypatch.chdir(tmp_path)
-    (code,) = blocks((ROOT / "docs" / "model-format.md").read_text(), "python")
+    code, _ = blocks((ROOT / "docs" / "model-format.md").read_text(), "python")
 
     names = {"X": features}
     exec(code, names)
@@ -142,3 +144,25 @@ def test_numpy_alone_scores_a_downloaded_model(client, tmp_path, monkeypatch, ki
     # The page's last line is for two classes. For more, it says to take the scores' softmax.
     scored = names["probabilities"] if kind == "binary" else softmax(names["scores"], axis=1)
     np.testing.assert_allclose(scored, probabilities(client, model, features))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"features": "auto", "pairs": "joined:plan"},
+        {"bins": "age", "log": "income", "pairs": "plan:age,usage:income", "ignore": "joined,note"},
+        {"l2": 0, "curves": "age", "dates": "joined", "reference": "plan:plus", "ignore": "note"},
+        {"ignore": "joined,note"},
+    ],
+    ids=str,
+)
+def test_the_manuals_code_scores_every_kind_of_term(client, tmp_path, monkeypatch, options):
+    model, fresh = train(client, csv(customers()), **options), customers(50, seed=1)
+    (tmp_path / "model.npz").write_bytes(client.get(f"/models/{model['id']}/npz").content)
+    monkeypatch.chdir(tmp_path)
+    names = {"rows": fresh.assign(joined=pd.to_datetime(fresh.joined))}
+    for code in blocks((ROOT / "docs" / "model-format.md").read_text(), "python")[::-1]:
+        exec(code, names)
+    served = client.post("/predict", params={"model_id": model["id"]}, content=csv(fresh)).json()
+    np.testing.assert_allclose(names["probabilities"], served["probabilities"])
+    assert names["model"]["format_version"] == (1 if len(options) == 1 else 2)

@@ -7,6 +7,7 @@ import pyarrow.parquet
 import pytest
 
 from oddsmith.errors import InvalidError
+from tests.features.tables import csv, customers, scores
 from tests.local import trained
 from tests.parts import HEADER, assert_same, rows, sparse_rows, text, trained_on, write_parts
 
@@ -57,6 +58,24 @@ def test_every_port_of_the_test_cluster_is_on_loopback(cluster):
 def test_csv_parts_with_gaps_and_a_level_in_one_of_them(engine, tmp_path, options):
     source = write_parts(tmp_path, ROWS, 3, HEADER)
     assert_all_same(trained_on(source, engine, **options), trained(text(ROWS, HEADER), **options))
+
+
+@pytest.mark.slow
+def test_terms_of_every_kind_and_a_bad_date(engine, tmp_path):
+    frame, options = customers(), {"features": "auto", "increasing": "income", "folds": 2}
+    for at in range(3):
+        (tmp_path / f"{at}.csv").write_bytes(csv(frame[300 * at : 300 * (at + 1)]))
+    model, expected = (
+        trained_on(f"{tmp_path}/*.csv", engine, **options),
+        trained(csv(frame), **options),
+    )
+    assert model.record.training.engine == "dask"
+    assert model.encoder.feature_names() == expected.encoder.feature_names()
+    assert scores(model, frame) == pytest.approx(scores(expected, frame), abs=1e-3)
+    (tmp_path / "3.csv").write_bytes(csv(frame[:2].assign(joined=["2022-01-01", "2022-02-30"])))
+    with pytest.raises(InvalidError, match=r"3\.csv.*2022-02-30") as refusal:
+        trained_on(f"{tmp_path}/*.csv", engine, **options)
+    assert refusal.value.line == 3
 
 
 @pytest.mark.slow

@@ -75,6 +75,11 @@ def test_the_same_file_gives_the_same_model(model):
     assert trained(csv(FRAME), features="auto").coefficients.tolist() == model.coefficients.tolist()
 
 
+def test_the_order_of_the_columns_has_no_say(model):
+    turned = trained(csv(FRAME.iloc[:, ::-1]), features="auto", label="y")
+    assert scores(turned, FRAME) == pytest.approx(scores(model, FRAME), abs=0.01)
+
+
 def test_options_override_it_for_their_columns():
     options = {"bins": "age:30:60", "log": "income", "pairs": "none", "ignore": "note"}
     found = terms(trained(csv(customers()), features="auto", if_missing="mean", **options))

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from oddsmith.training.spill import SpillingEngine
+from tests.features.tables import csv, customers
 from tests.local import trained
 from tests.server import serve
 
@@ -40,8 +41,9 @@ def open_in(folder):
         (table(), {"ignore": "shop", "degree": 2, "weight": "n", "l1": "auto"}),
         (table(), {"label": "a", "task": "regression", "test_fraction": 0.2, "group": "shop"}),
         (libsvm(), {"test_fraction": 0.2}),
+        (csv(customers(2500)), {"features": "auto", "increasing": "income", "test_fraction": 0.2}),
     ],
-    ids=["categories", "tuning", "regression", "sparse"],
+    ids=["categories", "tuning", "regression", "sparse", "terms"],
 )
 def test_spilling_changes_no_bit_of_the_model(data, options, room, tmp_path, monkeypatch):
     monkeypatch.setattr("oddsmith.columns.chunking._MOST_ROWS", 1000)

@@ -64,7 +64,11 @@ def model_sections(model: ModelInfo) -> Iterator[Section]:
     if model.validation:
         facts += [(f"validation {name}", value) for name, value in _figures(model.validation)]
     yield Section((), [fact for fact in facts if fact[1] is not None])
-    if model.feature_names and model.coefficients and model.intercepts:
+    if model.terms and any(term.kind in ("curve", "date", "text") for term in model.terms):
+        # The weight of one knot or word says little.
+        rows = [(term.name, term.kind, term.importance) for term in model.terms[:_MOST_ROWS]]
+        yield Section(("term", "kind", "importance"), rows)
+    elif model.feature_names and model.coefficients and model.intercepts:
         yield _weights(model, model.feature_names, model.coefficients, model.intercepts)
 
 

@@ -54,6 +54,11 @@ class Smoother(ABC):
         The whole data holds `growth` times the sample's information.
         """
 
+    def strength(self, pull: Floats) -> float:
+        """Measure roughly how much of the rows' pull its features could take up."""
+        sizes = self.transposed.power(2).sum(axis=1) + 1
+        return float((np.square(pull @ self.x) / sizes).sum())
+
     def _update(self, squares: Floats, freedom: Floats, pooled: Floats) -> None:
         self.freedom = np.maximum(freedom, 1e-12)
         trust = np.where(np.isnan(pooled), 0, _POOLED_FREEDOM)

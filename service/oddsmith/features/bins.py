@@ -52,7 +52,8 @@ class Bins(NumberTerm):
 
     def roots(self, shares: Floats) -> Roots:
         positions = np.arange(len(self.cuts) + 1.0)
-        return self.with_flag(ordered_roots(positions, shares[: self.size], self.drop_first))
+        own, is_bound = shares[: self.size], bool(self.direction)
+        return self.with_flag(ordered_roots(positions, own, self.drop_first, is_bound))
 
     def _ranges(self) -> list[str]:
         ends = ["-inf", *(f"{cut:.15g}" for cut in self.cuts), "inf"]

@@ -62,7 +62,8 @@ class Curve(NumberTerm):
         return self.knots, np.array(self.knots)
 
     def roots(self, shares: Floats) -> Roots:
-        return self.with_flag(ordered_roots(self._halves, shares[: self.size], self.drop_first))
+        own, is_bound = shares[: self.size], bool(self.direction)
+        return self.with_flag(ordered_roots(self._halves, own, self.drop_first, is_bound))
 
     @cached_property
     def _gaps(self) -> Floats:

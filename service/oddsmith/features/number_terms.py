@@ -13,6 +13,8 @@ from oddsmith.core.arrays import Floats, Mask
 from oddsmith.features.input_rows import Finding, InputRows
 from oddsmith.features.term import Entries, Names, Points, Roots, Term
 
+_ARCS = np.arange(1, 5)
+
 
 @dataclass(frozen=True, kw_only=True)
 class NumberTerm(Term):
@@ -125,11 +127,11 @@ class Line(NumberTerm):
             yield Finding("not_positive", None, self.column, rows.values(self.column) <= 0)
 
 
-def ordered_roots(positions: Floats, shares: Floats, drop_first: bool) -> Roots:
-    """Give the roots of heights at rising `positions`: a straight line, and a random walk.
+def ordered_roots(positions: Floats, shares: Floats, drop_first: bool, is_bound: bool) -> Roots:
+    """Give the roots of heights at rising `positions`: a line, a random walk and a few wide arcs.
 
     The walk's pace is the mean of three: by rank, by knot and by value. So it can turn quickly
-    where rows are dense, and still bend in a long tail. Each root rises from left to right.
+    where rows are dense, and still bend in a long tail. If `is_bound`, every root rises.
     """
     shares = np.append(max(0, 1 - shares.sum()), shares) if drop_first else shares
     shares = (shares + 1e-9) / (shares + 1e-9).sum()
@@ -139,6 +141,8 @@ def ordered_roots(positions: Floats, shares: Floats, drop_first: bool) -> Roots:
     if (size := len(positions)) > 2:
         pace = np.diff(np.cumsum(shares) - shares / 2 + np.linspace(0, 1, size) + spread)
         roots["bend"] = np.tri(size, size - 1, -1) * np.sqrt(2 * pace)
+    if size > len(_ARCS) and not is_bound:
+        roots["arc"] = 3 * np.sin(np.pi * np.outer(spread, _ARCS)) / _ARCS**2
     return {name: root[1:] if drop_first else root - shares @ root for name, root in roots.items()}
 
 

@@ -97,6 +97,7 @@ class Pair(Term):
 def side_roots(side: Margin, shares: Floats) -> tuple[Floats, Floats]:
     """Give a side's centred roots, of mean variance 1: of any shape, and of a line if it bends."""
     roots = side.roots(shares) or {"level": np.eye(side.width)}
+    roots.pop("arc", None)
     line = roots.pop("line") if "bend" in roots else None
     root = np.hstack(list(roots.values()))
     root = root - np.outer(_ones(side), shares @ root) / max(float(shares @ _ones(side)), 1e-9)

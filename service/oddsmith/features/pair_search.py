@@ -21,7 +21,7 @@ _SCORES_PER_SIDE = 4
 _MOST_LEVELS = 40
 _TRIED_VARIANCES = 0.003, 0.02, 0.1, 0.5
 _ROUNDS, _PATIENCE = 3, 8
-_LEAST_GAIN = 1.5
+_LEAST_GAIN = 2.5
 
 
 def coarse(curve: Curve, sample: Sample) -> Curve:
@@ -63,8 +63,8 @@ def add_pairs(smoothing: Smoothing, barred: set[int]) -> None:
 
 
 def _odds_against(candidates: int, kept: int) -> float:
-    """Give the log evidence that a pair must add. The first needs most: there may be none."""
-    return max(_LEAST_GAIN, math.log(candidates / (kept + 1))) + (not kept)
+    """Give the log evidence that a pair must add: less, the more pairs have proved real."""
+    return max(_LEAST_GAIN, 1 + math.log(candidates / (kept + 1)))
 
 
 def _sides(smoothing: Smoothing, barred: set[int]) -> list[Margin]:

@@ -64,9 +64,12 @@ class Smoothing:
         self.terms, self.sample = list(terms), sample
         self.backfit = Backfit(sample.y, sample.weight, sample.classes)
         self.smoothers = {id(term): self.smoother_of(term) for term in terms if term.width}
-        # A trend over years could follow the seasons, but not foretell them: months go first.
+        # The strongest go first, so the file's order has no say. A trend over years goes last, as
+        # it could follow the seasons but not foretell them.
         late = {id(t) for t in terms if isinstance(t, Trend) and t.has_seasons}
-        order = sorted(self.smoothers, key=late.__contains__)
+        pull = self.backfit.quadratic()[1]
+        strengths = {key: each.strength(pull) for key, each in self.smoothers.items()}
+        order = sorted(self.smoothers, key=lambda key: (key in late, -strengths[key]))
         self.backfit.smoothers = [self.smoothers[key] for key in order]
         self.backfit.sweep(4)
 
@@ -93,10 +96,12 @@ class Smoothing:
     def choose_knots(self, asked: list[int]) -> None:
         """Give each curve knots for the bends that it showed. One not `asked` for may be a line."""
         curves = [term for term in self.terms if isinstance(term, Curve)]
+        turns = {id(each): turn for turn, each in enumerate(self.backfit.smoothers)}
+        curves.sort(key=lambda curve: turns[id(self.smoothers[id(curve)])])
         most = min(MAX_KNOTS, len(self.sample.y) // 10, _KNOTS_IN_ALL // max(1, len(curves)))
         for curve in curves:
             old = self.smoothers[id(curve)]
-            freedom = dict(zip(old.components, old.freedom, strict=True)).get("bend", 0)
+            freedom = old.freedom[np.isin(old.components, ("bend", "arc"))].sum()
             freedom *= self.sample.growth**0.5 / self.backfit.outputs
             knots = min(max(_KNOTS_PER_FREEDOM, round(_KNOTS_PER_FREEDOM * freedom)), max(4, most))
             if freedom < _STRAIGHT and curve.column not in asked:

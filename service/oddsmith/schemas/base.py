@@ -1,6 +1,13 @@
 """What all replies have in common."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+def only_if_set(description: str) -> Any:
+    """Make a field that is left out where it would be null."""
+    return Field(description=description, exclude_if=lambda value: value is None)
 
 
 class Reply(BaseModel):

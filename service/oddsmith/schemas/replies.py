@@ -1,11 +1,12 @@
 """What the service says about models, predictions and failures."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from oddsmith.schemas.base import Reply as Reply
+from oddsmith.schemas.base import only_if_set
 from oddsmith.schemas.inference import Explanation, Inference
 from oddsmith.schemas.options import Quote, Task
 from oddsmith.schemas.terms import TermSummary
@@ -42,7 +43,7 @@ class Reading(Reply):
     format: Literal["table", "libsvm", "parquet", "npy", "json"]
     header: bool = False
     delimiter: str | None = Field(None, description="A space stands for any run of blanks.")
-    quote: Quote | None = Field(None, description="Null where it is the usual double quote.")
+    quote: Annotated[Quote | None, only_if_set("Absent for the usual double quote.")] = None
     decimal: str | None = None
     thousands: str | None = None
     missing: list[str] | None = Field(None, description="The `missing` option, where given.")

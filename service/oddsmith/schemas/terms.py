@@ -17,7 +17,8 @@ class TermEffect(Reply):
     """
 
     x: list[float | str] = Field(
-        description="Knots, between which the effect is straight; or ranges, levels or words."
+        min_length=1,
+        description="Knots, between which the effect is straight; or ranges, levels or words.",
     )
     x2: list[float | str] | None = Field(None, description="The same, of a pair's second column.")
     y: Heights = Field(description="The effect at each `x`; for a pair, a list over `x2`.")
