@@ -84,8 +84,8 @@ def test_the_tutorial(run, tmp_path):
         assert f"`{term['name']}` | `{term['kind']}` | {term['importance']:.2f}" in text
     assert f"a blank adds {auto['terms'][1]['effect']['missing']:.1f}" in text
     assert priced["threshold"] == pytest.approx(0.2)
-    assert f"gives {priced['cost']['per_row']:.0f}" in text
-    assert f"against {priced['cost']['per_row_at_default_threshold']:.0f}" in text
+    assert f"{round(priced['cost']['per_row'], -1):.0f} an application" in text
+    assert f"against {round(priced['cost']['per_row_at_default_threshold'], -1):.0f}" in text
     assert f"probability of {explained['probabilities'][0][1]:.2f}" in text
     reasons = [each["column"] for each in explained["explanations"][0]["contributions"]]
     assert reasons == ["income", "age", "debt_ratio"]

@@ -27,6 +27,8 @@ _KNOTS_PER_FREEDOM = 12
 _STRAIGHT = 0.25
 """A curve whose bends have fewer degrees of freedom than this is a line."""
 _KNOTS_IN_ALL = 20_000
+_TREND_KNOTS = 24
+"""All later dates take a trend's last height, so that must not be the luck of a few days."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,7 @@ class Smoothing:
             freedom = old.freedom[np.isin(old.components, ("bend", "arc"))].sum()
             freedom *= self.sample.growth**0.5 / self.backfit.outputs
             knots = min(max(_KNOTS_PER_FREEDOM, round(_KNOTS_PER_FREEDOM * freedom)), max(4, most))
+            knots = min(knots, _TREND_KNOTS) if isinstance(curve, Trend) else knots
             if freedom < _STRAIGHT and curve.column not in asked:
                 knots = 2
             finer = curve.with_knots(self.sample.rows.values(curve.column), knots)

@@ -17,6 +17,8 @@ from oddsmith.limits import MAX_LISTED_TERMS, MAX_LISTED_WEIGHTS
 from oddsmith.schemas.terms import TermEffect, TermSummary
 
 DRAWN_TERMS = 16
+_UNBANDED = "text", "pair"
+_BANDED_FEATURES = 1_200
 
 CovarianceRoots = Callable[[Ints], list[Floats] | None]
 """From some features to each output's (features, size), whose square is their covariance."""
@@ -124,9 +126,13 @@ class Summariser:
     ) -> list[Floats]:
         """Work out each main term's 95% band, (outputs, points). Other terms get an empty one."""
         chosen: list[Any] = [
-            np.setdiff1d(at.at.features, [-1]) if at and entry.term.shown_as != "text" else []
+            np.setdiff1d(at.at.features, [-1])
+            if at and entry.term.shown_as not in _UNBANDED
+            else []
             for entry, at in zip(drawn, points, strict=True)
         ]
+        fits = np.cumsum([len(own) for own in chosen]) <= _BANDED_FEATURES
+        chosen = [own if is_in else [] for own, is_in in zip(chosen, fits, strict=True)]
         features = [
             e.positions[np.asarray(own, np.intp)] for e, own in zip(drawn, chosen, strict=True)
         ]

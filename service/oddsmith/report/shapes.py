@@ -1,5 +1,6 @@
 """Each main term's shape: a curve, its levels, a pair's heat map, or a text's strongest words."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +28,7 @@ _TAIL = 0.01
 _STRIP = 0.16
 """The share of a plot's height that the density of the rows takes."""
 _ROUND_ODDS = 1.05, 1.1, 1.2, 1.5, 2, 3, 10, 100, 1e4
+_TIME = re.compile(r"\d{4}-\d\d-\d\d(T|$)")
 _HEAT = LinearSegmentedColormap.from_list("heat", [COLOURS[0], "white", COLOURS[1]])
 
 
@@ -171,6 +173,8 @@ class _Shape:
         axes.pcolormesh(values, cmap=_HEAT, vmin=-reach, vmax=reach)
         sides = (axes.xaxis, self.effect.x, 5), (axes.yaxis, self.effect.x2 or [], 10)
         for axis, points, most in sides:
+            if _TIME.match(str(points[0])):
+                points, most = [str(point)[:10] for point in points], most // 2 + 1
             at = np.arange(0, len(points), -(-len(points) // most))
             room = 40 // len(at) if axis is axes.xaxis else 12
             axis.set_ticks(at + 0.5, [_label(points[each], room) for each in at])
