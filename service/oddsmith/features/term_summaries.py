@@ -1,12 +1,12 @@
 """Each term's importance and effect, as `terms` lists them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from oddsmith.core.arrays import Floats, Ints
+from oddsmith.core.arrays import Floats, Ints, largest
 from oddsmith.features.category import Category
 from oddsmith.features.encoder import Encoder
 from oddsmith.features.input_rows import InputRows
@@ -29,6 +29,8 @@ class _Entry:
     importance: float
     term: Term
     positions: Ints
+    effect: TermEffect | None = None
+    """That of a plain line, which is found for all lines at once."""
 
 
 @dataclass(frozen=True)
@@ -50,15 +52,18 @@ class Summariser:
         bands = self._bands(drawn, points, covariance_roots) if covariance_roots else []
         names, room, found = self.encoder.layout.names, MAX_LISTED_WEIGHTS, []
         for rank, entry in enumerate(entries):
-            at = points[rank] if rank < len(drawn) else room > 0 and self._points(entry, False)
-            room -= len(at.at.values) * len(self.weights) if at else 0
-            effect = at and self._effect(entry, at, bands[rank] if rank < len(drawn) else None)
+            effect = entry.effect if room > 0 else None
+            if rank < len(drawn) and (at := points[rank]):
+                effect = self._effect(entry, at, bands[rank])
+            elif room > 0 and not effect and (at := self._points(entry, False)):
+                effect = self._effect(entry, at, None)
+            room -= len(effect.x) * len(effect.x2 or " ") * len(self.weights) if effect else 0
             summary = TermSummary(
                 name=entry.term.title(names),
                 kind=entry.term.shown_as,
                 columns=[names[int(column)] for column in entry.term.columns],
                 importance=min(entry.importance, 1e300),
-                effect=effect or None,
+                effect=effect,
             )
             found.append(summary)
         return found
@@ -68,15 +73,26 @@ class Summariser:
         for term, at in zip(self.encoder.terms, self.encoder.positions, strict=True):
             weights, means = self.weights[:, at], self.means[at]
             if isinstance(term, Lines):
-                sizes = term.distances(self.rows, means, self.shares) * np.abs(weights).mean(axis=0)
-                for one in np.argsort(-np.nan_to_num(sizes), kind="stable")[:MAX_LISTED_TERMS]:
-                    line = Line(column=int(term.columns[one]), fill=term.typical()[one])
-                    found.append(_Entry(float(np.nan_to_num(sizes[one])), line, at[one, None]))
+                found += self._lines(term, at)
             elif term.width:
                 scores = as_csr(term.transform(self.rows), term.width) @ weights.T - weights @ means
                 size = np.nan_to_num(self.shares @ np.abs(scores)).mean()
                 found.append(_Entry(float(size), term, at))
         return found
+
+    def _lines(self, lines: Lines, at: Ints) -> Iterator[_Entry]:
+        weights, means, seen = self.weights[:, at], self.means[at], lines.seen
+        sizes = lines.distances(self.rows, means, self.shares) * np.abs(weights).mean(axis=0)
+        listed = largest(sizes := np.nan_to_num(sizes), MAX_LISTED_TERMS)
+        x = np.column_stack([seen.low[listed], seen.high[listed]])
+        y = weights.T[listed, :, None] * (x - means[listed, None])[:, None] + 0.0
+        is_sound, many = np.isfinite(y).all(axis=(1, 2)).tolist(), len(weights) > 1
+        blank = [0.0] * len(weights) if many else 0.0
+        for one, ends, heights, sound in zip(listed.tolist(), x.tolist(), y, is_sound, strict=True):
+            line = Line(column=int(lines.columns[one]), fill=seen.mean[one])
+            own = (heights if many else heights[0]).tolist()
+            effect = TermEffect(x=ends, y=own, missing=blank) if sound else None
+            yield _Entry(float(sizes[one]), line, at[one, None], effect)
 
     def _points(self, entry: _Entry, detailed: bool) -> Points | None:
         at = entry.positions

@@ -16,7 +16,7 @@ from oddsmith.schemas.terms import TermSummary
 from oddsmith.training.trained import Trained
 
 _SAMPLE_ROWS = 1_000, 20_000
-_SAMPLE_CELLS = 1 << 19
+_SAMPLE_CELLS = 1 << 18
 _MOST_VARIABLES = 1_500
 _BAND_WORK = 2e9
 """Rows times variables squared."""
