@@ -107,9 +107,8 @@ def _peer(make, path, held_out):
     frame = pd.read_csv(path)
     y = frame.pop(frame.columns[0])
     for name in frame.select_dtypes(exclude="number"):
-        cells = frame.pop(name).astype("category")
-        if len(cells.cat.categories) <= _MOST_LEVELS:
-            frame[name] = cells
+        is_small = frame[name].nunique() <= _MOST_LEVELS
+        frame = frame.astype({name: "category"}) if is_small else frame.drop(columns=name)
     with warnings.catch_warnings(action="ignore"):
         seconds, model = timed(make().fit, frame[~held_out], y[~held_out])
         return seconds, model.predict_proba(frame[held_out])[:, 1]

@@ -165,4 +165,5 @@ def test_the_manuals_code_scores_every_kind_of_term(client, tmp_path, monkeypatc
         exec(code, names)
     served = client.post("/predict", params={"model_id": model["id"]}, content=csv(fresh)).json()
     np.testing.assert_allclose(names["probabilities"], served["probabilities"])
-    assert names["model"]["format_version"] == (1 if len(options) == 1 else 2)
+    with names["model"] as archive:
+        assert archive["format_version"] == (1 if len(options) == 1 else 2)

@@ -49,12 +49,21 @@ def on_every_route(client, model, body):
     [
         file(HEADER, "# first batch", *LINES[:9], '# a 5" batch', *LINES[9:], "# 24 rows"),
         file(HEADER, *LINES[:9], "#second,batch,here", *LINES[9:], "  #end,,"),
+        file(HEADER, *LINES[:9], HEADER, *LINES[9:]),
         CLEAN.replace("unit price", "Unit\u00a0Price"),
         CLEAN.replace("pay monthly", "pay\u00a0monthly", 2),
         CLEAN.replace("pay monthly", "pay  monthly", 2),
         CLEAN.replace("pay monthly", "\uff50\uff41\uff59 monthly", 2),
     ],
-    ids=["comments", "wide comments", "no-break name", "no-break", "two spaces", "full width"],
+    ids=[
+        "comments",
+        "wide comments",
+        "header twice",
+        "no-break name",
+        "no-break",
+        "two spaces",
+        "full width",
+    ],
 )
 def test_it_gives_the_clean_files_result(client, model, body):
     fitted, predicted, measured = on_every_route(client, model, body)
@@ -71,13 +80,15 @@ def test_it_gives_the_clean_files_result(client, model, body):
         (file(HEADER, *LINES, "Total,390,"), 26, "row of totals"),
         (file(HEADER, "-,USD,-", *LINES), 2, "row of units"),
         (file(HEADER, ",(USD),", *LINES), 2, "row of units"),
-        (file(HEADER, *LINES[:9], HEADER, *LINES[9:]), 11, "repeats the header"),
         (file(HEADER, *LINES, "", "Source: a survey"), 27, "a note"),
     ],
-    ids=["sums", "total last", "total first", "units", "sparse units", "header twice", "footer"],
+    ids=["sums", "total last", "total first", "units", "sparse units", "footer"],
 )
 def test_a_line_that_is_no_data_is_named_for_what_it_is(client, model, body, line, cause):
-    for response in on_every_route(client, model, body):
+    fitted, predicted, measured = on_every_route(client, model, body)
+    if cause == "row of totals":  # With no label to fit, it is a row like any other.
+        assert len(answer(predicted)["predictions"]) == len(LINES) + 1
+    for response in fitted, measured, *[predicted] * (cause != "row of totals"):
         problem = refusal(response)
         assert problem["line"] == line
         assert cause in problem["detail"]
@@ -137,8 +148,13 @@ def test_many_late_numbers_with_other_marks_are_refused_and_not_taken_for_ids(cl
 
 
 @pytest.mark.parametrize("cell", ['"$1,{}"', "{} kg", "{}%", "({})", "EUR {}"])
-def test_a_column_left_out_as_ids_says_so_if_they_look_like_numbers(client, cell):
+def test_amounts_that_would_pass_for_ids_are_numbers(client, cell):
     body = file("y,a,b", *(f"{n % 2},{cell.format(n)},{n % 7}" for n in range(100, 160)))
+    assert [column["type"] for column in train(client, body)["columns"]] == ["number"] * 2
+
+
+def test_a_column_of_two_units_is_left_out_and_says_why(client):
+    body = file("y,a,b", *(f"{n % 2},{n} {'kg' if n % 3 else 'lb'},{n % 7}" for n in range(60)))
     found = warnings(train(client, body))
     assert found["identifier_column"]["column"] == found["numbers_as_text"]["column"] == "a"
 

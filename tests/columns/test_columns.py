@@ -82,9 +82,10 @@ def test_ids_row_numbers_and_empty_columns_are_left_out_and_said_so():
     assert sorted(notice.column for notice in info.warnings) == ["customer", "notes", "unnamed"]
 
 
-def test_grouped_rows_are_not_taken_for_ids():
-    data = table([f"s{row}" for row in range(30)], [9] * 30, header="y,shop,n")
-    assert len(trained(data, weight="n").info().columns[0].levels) == 30
+def test_ids_are_judged_by_their_rows_and_not_by_their_weight():
+    shops = [f"s{row // 2}" for row in range(60)]
+    data = table(shops, [f"id{row}" for row in range(60)], [9] * 60, header="y,shop,id,n")
+    assert [column.name for column in trained(data, weight="n").info().columns] == ["shop"]
 
 
 def test_rare_levels_past_the_cap_share_one_weight(monkeypatch):

@@ -95,12 +95,11 @@ def test_a_nested_parquet_column_is_refused_unless_it_is_ignored():
 @pytest.mark.parametrize(
     ("upload", "cause"),
     [
-        (zipped("xl/workbook.xml"), "Excel workbook.*CSV"),
+        (zipped("[Content_Types].xml"), "Excel workbook.*CSV"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(99), "Excel workbook.*CSV"),
-        (zipped("data.csv"), "ZIP archive"),
         (zipped("x.npy"), r"\.npz archive"),
         (gzip.compress(tarfile.TarInfo("a.csv").tobuf() + TEXT), "tar archive"),
-        (bz2.compress(TEXT), "bzip2"),
+        (bz2.compress(bz2.compress(TEXT)), "compressed archive"),
         (lzma.compress(TEXT), "compressed archive"),
         (b"\x89PNG\r\n\x1a\n" + bytes(20), "an image"),
         (b"\xff\xd8\xff\xe0" + bytes(20), "an image"),
@@ -115,7 +114,7 @@ def test_a_nested_parquet_column_is_refused_unless_it_is_ignored():
         (gzip.compress(TEXT)[:-9], "damaged"),
         (gzip.compress(npy(ARRAY)), "only for text"),
     ],
-    ids=range(19),
+    ids=range(18),
 )
 def test_what_is_no_table_is_told_what_it_is(upload, cause):
     with pytest.raises(InvalidError, match=cause):
@@ -155,7 +154,7 @@ def test_the_registry_and_the_schemas_name_the_same_formats():
     option, _ = get_args(ReadOptions.model_fields["format"].annotation)
     assert set(get_args(option)) == {one.name for one in FORMATS if one.module}
     reported = get_args(Reading.model_fields["format"].annotation)
-    assert set(reported) == {one.name for one in FORMATS}
+    assert set(reported) == {one.name for one in FORMATS} - {"jsonl"}  # It is reported as `json`.
     assert all(set(one.options) <= set(ReadOptions.model_fields) for one in FORMATS)
 
 

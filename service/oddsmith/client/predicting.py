@@ -45,11 +45,6 @@ class RemoteScorer:
             yield self._send(path, body, accept, stack)
 
     def predict(self, data: Any) -> Prediction:
-        if self._options.get("keep"):
-            raise RefusedError(
-                "inapplicable_option",
-                "`keep` applies to CSV. Use `predict_csv`, or `oddsmith predict` without --json.",
-            )
         if is_file(data):
             return self._predict_file(data)
         first, *others = self._predict_batches(in_memory(data))
@@ -60,7 +55,11 @@ class RemoteScorer:
             for name, value in first
             if isinstance(value, list) and name != "classes"
         }
-        return first.model_copy(update=lists)
+        kept = first.kept and {
+            name: [cell for batch in (first, *others) for cell in (batch.kept or {})[name]]
+            for name in first.kept
+        }
+        return first.model_copy(update={**lists, "kept": kept})
 
     def _describe(self) -> ModelInfo | ModelInputs:
         if self._model is None:

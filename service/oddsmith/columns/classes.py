@@ -32,7 +32,8 @@ def find_classes(survey: Survey, roles: Roles, options: TrainOptions) -> Levels:
             f"{_suggestions(survey, heading, label)}, or use `task=regression` for a number.",
             column=name,
         )
-    if blanks := {cell for cell in cells if classes.find(cell, numerals) == MISSING}:
+    blanks = {cell for cell in cells if classes.find(cell, numerals) == MISSING}
+    if blanks and (options.unlabelled == "refuse" or not classes):
         raise no_label(survey.table, survey.first_of(label, blanks)[0], name)
     mix = Mix.of(cells, numerals)
     if not forced and mix.texts and mix.numbers >= max(4, 19 * (mix.texts.total() - 1)):

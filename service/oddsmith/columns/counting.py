@@ -9,8 +9,10 @@ from oddsmith.columns.chunking import resized
 from oddsmith.columns.levels import Spellings, spellings
 from oddsmith.core.dataset import Cluster, Dataset, Engine, collect
 from oddsmith.limits import MAX_CLASSES
+from oddsmith.readers.cell_rules import Rules
 from oddsmith.readers.parts import Part, PartsTable
 from oddsmith.readers.table import Chunk, Strings, Table
+from oddsmith.readers.totals import labelled_chunks
 
 _PLAINLY_IDS = 50_000
 
@@ -27,6 +29,7 @@ class ReadPlan:
     kept: set[int]
     """The columns whose cells are kept even then, as they may be dates or text."""
     degree: int
+    rules: Rules
 
 
 class _Counts:
@@ -36,7 +39,7 @@ class _Counts:
         self.given_up: set[int] = set()
 
     def read(self, table: Table | Part) -> Iterator[Chunk]:
-        chunks = table.chunks(self.plan.numbers, self.plan.strings)
+        chunks = labelled_chunks(table, self.plan.rules, self.plan.numbers, self.plan.strings)
         return resized(self._counted(chunks), self.plan.degree)
 
     def merge(self, other: "_Counts") -> "_Counts":

@@ -49,6 +49,7 @@ def require_types(survey: Survey, asked: TermOptions, layout: Layout) -> None:
     """Refuse an option that names a column of the wrong type, or a level that it lacks."""
     wanted: dict[str, tuple[str, ...]] = dict.fromkeys(NUMBER_OPTIONS, ("number",))
     wanted |= {"reference": ("category",), "pairs": ("number", "category", "date")}
+    wanted["numeric"] = ("number",)
     for option, types in wanted.items():
         for column in asked[option]:
             found = "left out" if column in layout.left_out else layout.type_of(column)
@@ -60,7 +61,7 @@ def require_types(survey: Survey, asked: TermOptions, layout: Layout) -> None:
                 raise InvalidError("bad_option", f"{detail} {cure}", column=name)
     for column, level in asked.reference.items():
         levels, name = (
-            Levels.of(survey.spellings[column], survey.table.numerals),
+            Levels.of(survey.spellings[column], survey.table.numerals, column in asked["verbatim"]),
             layout.names[column],
         )
         if levels.find(level, survey.table.numerals) < 0:

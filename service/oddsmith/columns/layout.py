@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from oddsmith.readers.cell_rules import Rules
 from oddsmith.readers.headings import PlainNames
 from oddsmith.readers.table import Known
 from oddsmith.schemas.options import DateOrder
@@ -24,6 +25,7 @@ class Layout:
     """Each column of dates, with its order of day and month where training knew that."""
     texts: tuple[int, ...] = ()
     refuses_missing: bool = False
+    rules: Rules = field(default_factory=dict)
 
     @property
     def sparse(self) -> bool:
@@ -70,5 +72,6 @@ class Layout:
 
     def known(self, string_label: bool) -> Known:
         strings = {at for at, reason in self.left_out.items() if reason == "identifier"}
+        strings.update(at for at, rule in self.rules.items() if rule.unit)
         strings.update(self.string_columns, [self.label] if string_label else [])
         return Known(self.reading, self.names, self.inputs, frozenset(strings))

@@ -19,6 +19,7 @@ MISSING = -1
 UNSEEN = -2
 
 _EXACT_INTEGERS = 2**53
+_BOOLEANS = ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"), ("0", "1"), ("0.0", "1.0")
 
 Spellings = Counter[str]
 """How often each cell's text occurs, as written."""
@@ -57,10 +58,15 @@ class Levels:
     """A column's distinct values: all numbers, or all words that differ beyond case and spacing."""
 
     values: tuple[Label, ...]
+    verbatim: bool = False
+    """Whether they are words that differ in any way at all."""
 
     @classmethod
-    def of(cls, cells: Mapping[str, float], numerals: Numerals) -> "Levels":
+    def of(cls, cells: Mapping[str, float], numerals: Numerals, verbatim: bool = False) -> "Levels":
         """Find the levels of some counted cells, sorted. A word takes its commonest spelling."""
+        if verbatim:
+            written = {cell.strip() for cell in cells if fold(cell) not in numerals.missing_strings}
+            return cls(tuple(sorted(written)), verbatim)
         numbers = set()
         for cell in cells:
             if (number := as_level(cell, numerals)) is None:
@@ -86,9 +92,17 @@ class Levels:
     @cached_property
     def places(self) -> dict[Label, int]:
         return {
-            fold(value) if isinstance(value, str) else value: code
+            fold(value) if isinstance(value, str) and not self.verbatim else value: code
             for code, value in enumerate(self.values)
         }
+
+    @cached_property
+    def _other_spellings(self) -> dict[str, int]:
+        """If these are a yes and a no, every usual way to write each."""
+        pair = next((pair for pair in _BOOLEANS if set(pair) == self.places.keys()), None)
+        if not pair or self.verbatim:
+            return {}
+        return {other[at]: self.places[pair[at]] for other in _BOOLEANS for at in (0, 1)}
 
     def require_distinct(self) -> None:
         """Raise ValueError unless these are values that `of` could have given."""
@@ -100,7 +114,10 @@ class Levels:
         """The cell's level, or MISSING or UNSEEN."""
         if self.are_strings:
             key = fold(cell)
-            return MISSING if key in numerals.missing_strings else self.places.get(key, UNSEEN)
+            if key in numerals.missing_strings:
+                return MISSING
+            found = self.places.get(cell.strip() if self.verbatim else key)
+            return self._other_spellings.get(key, UNSEEN) if found is None else found
         number = as_level(cell, numerals)
         if number is None:
             return UNSEEN

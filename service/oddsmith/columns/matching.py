@@ -1,11 +1,12 @@
 """Finding a model's columns in a table that is to be scored: by name, else by position."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
 from oddsmith.columns.layout import Layout
 from oddsmith.errors import InvalidError, count, quote, quote_some
+from oddsmith.readers.cell_rules import Rules
 from oddsmith.readers.faults import not_for_format
 from oddsmith.readers.formats import format_of
 from oddsmith.readers.headings import Heading, distinct_names
@@ -27,6 +28,7 @@ class Match:
     weight: int | None = None
     by_position: bool = False
     notices: tuple[Notice, ...] = ()
+    rules: Rules = field(default_factory=dict)
 
 
 def match(layout: Layout, table: Table, labelled: bool, label: str | None = None) -> Match:
@@ -60,7 +62,8 @@ def _matched(layout: Layout, heading: Heading, positions: _Positions) -> Match:
 
     weight = None if layout.weight is None else positions.get(layout.weight)
     numbers, strings = found(layout.number_columns), found(layout.string_columns)
-    return Match(heading, numbers, strings, positions.get(layout.label), weight)
+    rules = {at: rule for c, rule in layout.rules.items() if (at := positions.get(c)) is not None}
+    return Match(heading, numbers, strings, positions.get(layout.label), weight, rules=rules)
 
 
 def _refuse_repeats(

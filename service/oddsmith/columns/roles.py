@@ -12,11 +12,13 @@ from oddsmith.schemas.options import TERM_OPTIONS, TrainOptions
 from oddsmith.schemas.replies import Reason
 
 _HARMLESS = ("label", "1"), ("if_missing", "mean")
+_FOR_ANY_COLUMN = "categorical", "numeric"
 _RIVALS = (
     ("categorical", "dates", "text", "curves", "bins", "log"),
     ("categorical", "dates", "text", "increasing", "decreasing"),
     ("increasing", "decreasing", "pairs"),
     ("text", "pairs"),
+    ("verbatim", "numeric", "dates", "text"),
 )
 """No two options of one group may name the same column."""
 
@@ -60,6 +62,10 @@ class Roles:
                 raise _clash(heading.names[column], left_out[column], "categorical")
         asked = TermOptions.of(heading, options)
         _require_agreement(heading, {**asked.named, "categorical": [*categorical]}, left_out)
+        categorical |= set(asked["verbatim"])
+        asked.named["numeric"] = [
+            at for at in asked["numeric"] if at not in {*categorical, *left_out}
+        ]
         if used := set(asked["use"]):
             for option, columns in asked.named.items():
                 for name in (heading.names[at] for at in columns if at not in used):
@@ -72,7 +78,16 @@ class Roles:
     @classmethod
     def _of_sparse(cls, table: Table, options: TrainOptions) -> "Roles":
         usual = TrainOptions()
-        columns = "weight", "group", "ignore", "categorical", "degree", "label", "use"
+        columns: tuple[str, ...] = (
+            "weight",
+            "group",
+            "ignore",
+            "categorical",
+            "degree",
+            "label",
+            "use",
+        )
+        columns += "verbatim", "numeric"
         for name in *columns, "features", *TERM_OPTIONS, "if_missing":
             value = getattr(options, name)
             if value != getattr(usual, name) and (name, value) not in _HARMLESS:
@@ -85,7 +100,7 @@ def _require_agreement(
     heading: Heading, named: dict[str, list[int]], left_out: dict[int, Reason]
 ) -> None:
     for option, columns in named.items():
-        for column in left_out.keys() & columns if option != "categorical" else ():
+        for column in left_out.keys() & columns if option not in _FOR_ANY_COLUMN else ():
             raise _clash(heading.names[column], left_out[column], option)
     for first, second in (pair for rivals in _RIVALS for pair in combinations(rivals, 2)):
         for column in set(named[first]) & set(named[second]):

@@ -13,6 +13,7 @@ from oddsmith.columns.levels import Spellings
 from oddsmith.columns.type_warnings import text_warning
 from oddsmith.core.arrays import Floats, quietly
 from oddsmith.core.dataset import Dataset, add_each, collect
+from oddsmith.readers.cell_rules import Rules
 from oddsmith.readers.faults import not_a_number
 from oddsmith.readers.numerals import Numerals, is_numeral
 from oddsmith.readers.table import Chunk, Strays, Table
@@ -34,6 +35,7 @@ class Survey:
     string_columns: Sequence[int]
     chunks: Dataset[Chunk]
     spellings: dict[int, Spellings]
+    rules: Rules
 
     @cached_property
     def rows(self) -> int:
@@ -145,7 +147,8 @@ def mistyped(
     for strays in survey.strays():
         is_input, cell = strays.column not in fixed, strays.spellings[0]
         numbers = survey.count_and_sum(strays.column)[0] if is_input else 0
-        if not is_input or _is_spoilt(numbers, strays.count, len(strays.spellings)):
+        has_unit = strays.column in survey.rules and survey.rules[strays.column].unit
+        if not is_input or has_unit or _is_spoilt(numbers, strays.count, len(strays.spellings)):
             raise not_a_number(survey.table, strays.first_row, names[strays.column], cell, is_input)
         wrong.add(strays.column)
     notices = []

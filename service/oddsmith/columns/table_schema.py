@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from oddsmith.columns.amounts import find_units
 from oddsmith.columns.classes import find_classes
 from oddsmith.columns.counting import ReadPlan, read_counting
 from oddsmith.columns.dates import BadDateError, read_dates
+from oddsmith.columns.doubts import doubts
 from oddsmith.columns.input_checks import (
     check_values,
     complete_rows,
@@ -22,13 +25,21 @@ from oddsmith.columns.levels import MISSING, Levels
 from oddsmith.columns.records import Records
 from oddsmith.columns.roles import Roles
 from oddsmith.columns.survey import Survey, mistyped
-from oddsmith.columns.targets import are_targets, are_weights, column_of, targets, weights
-from oddsmith.columns.term_options import TermOptions
+from oddsmith.columns.targets import (
+    UNLABELLED,
+    are_targets,
+    are_weights,
+    column_of,
+    targets,
+    weights,
+)
+from oddsmith.columns.term_options import TermOptions, with_missing
 from oddsmith.columns.type_warnings import level_warnings
 from oddsmith.columns.unusable import unusable_columns
 from oddsmith.core.arrays import Floats, Matrix
 from oddsmith.core.dataset import Dataset, Engine
-from oddsmith.errors import InvalidError, quote
+from oddsmith.errors import InvalidError, count, quote
+from oddsmith.readers.cell_rules import CellRule
 from oddsmith.readers.faults import too_few_rows
 from oddsmith.readers.numerals import Numerals
 from oddsmith.readers.sparse import UsedColumns
@@ -57,7 +68,9 @@ def read_training_table(
         roles = _with_guessed_types(survey, roles)
     layout, notices = _layout(survey, roles, options, notices)
     for column in (*layout.category_columns, *[roles.label] * bool(classes)):
-        notices += level_warnings(survey.spellings[column], roles.heading.names[column])
+        if column not in roles.asked["verbatim"]:
+            numerals = None if column == roles.label else table.numerals
+            notices += level_warnings(survey.spellings[column], layout.names[column], numerals)
     require_types(survey, roles.asked, layout)
     if not layout.inputs:
         raise InvalidError(
@@ -65,12 +78,18 @@ def read_training_table(
             "No column is left to predict from: there is only the label, ids and what is "
             "ignored. If the columns were not split, set `delimiter`.",
         )
-    _check_numbers(survey, layout, classes is not None)
+    _check_numbers(survey, layout, classes is not None, skips := options.unlabelled == "skip")
+    notices += doubts(survey, roles, layout, classes, options)
     groups = None if roles.group is None else _groups(survey, roles.group, layout)
     try:
         data = _records(survey, layout, classes, groups)
     except BadDateError as error:
         raise error.refusal(table, layout.names) from None
+    if skips and (skipped := _unlabelled_rows(survey, layout, classes)):
+        if survey.rows - skipped < 2:
+            raise too_few_rows(table, survey.rows - skipped)
+        message = UNLABELLED.format(rows=count(skipped, "row"))
+        notices.append(Notice(code="unlabelled_rows", message=message, count=skipped))
     if options.if_missing == "drop":
         data, dropped = complete_rows(survey, layout, len(classes) if classes else 1, data)
         notices += dropped
@@ -120,6 +139,7 @@ def _layout(
         {column: options.date_order or date_order(survey, column) for column in dates},
         tuple(column for column in strings if column in roles.asked["text"]),
         options.if_missing == "refuse",
+        survey.rules,
     )
     return layout, notices
 
@@ -135,25 +155,29 @@ def _typed_survey(
     strings = (table.text_columns | roles.categorical | typed) - roles.left_out.keys()
     fixed = set(roles.left_out) | roles.categorical | typed
     settled: set[int] = set()
+    rules = with_missing({}, roles.heading, options.missing_in)
     while True:
         numbers: Sequence[int] = range(1 if is_class else 0, table.width)
         if not table.reading.sparse:
             numbers = [at for at in range(table.width) if at not in strings and at not in fixed]
             numbers += extra
-        needed = (fixed if roles.weight is None else fixed | strings) - typed
         kept = set(strings) if options.features == "auto" else typed
         read = sorted(strings) + [roles.label] * is_class
         read += [] if roles.group is None else [roles.group]
-        plan = ReadPlan(numbers, read, roles.label, needed, kept, options.degree)
-        survey = Survey(table, numbers, read, *read_counting(table, plan, engine))
+        plan = ReadPlan(numbers, read, roles.label, fixed - typed, kept, options.degree, rules)
+        survey = Survey(table, numbers, read, *read_counting(table, plan, engine), rules)
         if survey.rows < 2:
             raise too_few_rows(table, survey.rows)
         classes = find_classes(survey, roles, options) if is_class else None
-        wrong, notices = mistyped(survey, roles.heading.names, fixed | settled)
-        if not wrong:
-            return survey, classes, notices
-        settled |= wrong & strings
-        strings = strings ^ wrong
+        if units := dict(find_units(survey, roles, options)):
+            found = {at: replace(rules.get(at, CellRule()), unit=units[at]) for at in units}
+            rules, strings = {**rules, **found}, strings - units.keys()
+        else:
+            wrong, notices = mistyped(survey, roles.heading.names, fixed | settled)
+            if not wrong:
+                return survey, classes, notices
+            settled |= wrong & strings
+            strings = strings ^ wrong
         del survey
 
 
@@ -168,21 +192,28 @@ def _groups(survey: Survey, column: int, layout: Layout) -> Levels:
     return groups
 
 
-def _check_numbers(survey: Survey, layout: Layout, is_class: bool) -> None:
+def _unlabelled_rows(survey: Survey, layout: Layout, classes: Levels | None) -> int:
+    if not classes:
+        return survey.rows - survey.count_and_sum(layout.label)[0]
+    cells, numerals = survey.spellings[layout.label], survey.table.numerals
+    return sum(size for cell, size in cells.items() if classes.find(cell, numerals) == MISSING)
+
+
+def _check_numbers(survey: Survey, layout: Layout, is_class: bool, skips: bool) -> None:
     """Refuse the first unsound target or weight, here and not on a cluster, to find its line."""
     read = survey.number_columns
     target = None if is_class else read.index(layout.label)
     weight = None if layout.weight is None else read.index(layout.weight)
 
     def unsound(chunk: Chunk) -> Chunk | None:
-        checks = (are_targets, target), (are_weights, weight)
+        checks = (partial(are_targets, skips=skips), target), (are_weights, weight)
         is_sound = all(at is None or are(column_of(chunk, at)).all() for are, at in checks)
         return None if is_sound else chunk
 
     if (target, weight) == (None, None):
         return
     if chunk := survey.chunks.reduce(unsound, lambda first, other: first or other):
-        for refuse, position in (targets, target), (weights, weight):
+        for refuse, position in (partial(targets, skips=skips), target), (weights, weight):
             if position is not None:
                 refuse(survey.table, chunk, position, layout.names[read[position]])
     if layout.weight is not None and not survey.count_and_sum(layout.weight)[1]:
@@ -202,6 +233,7 @@ def _records(
             y = classes.codes(strings[layout.label], numerals)
         else:
             y = column_of(chunk, read.index(layout.label))
+        is_labelled = y != MISSING if classes else ~np.isnan(y)
         weight: Floats = np.ones(chunk.rows)
         if layout.weight is not None:
             weight = column_of(chunk, read.index(layout.weight))
@@ -214,7 +246,9 @@ def _records(
         inputs = tuple(strings[column] for column in layout.string_columns)
         numbers = select(chunk.numbers, read, layout.number_columns)
         group = groups.codes(chunk.strings[-1], numerals) if groups else None
-        return Records(numbers, inputs, y, weight, rows, group, times).take(weight > 0)
+        return Records(numbers, inputs, y, weight, rows, group, times).take(
+            (weight > 0) & is_labelled
+        )
 
     return survey.chunks.map(records)
 

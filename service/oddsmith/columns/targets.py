@@ -8,14 +8,16 @@ from oddsmith.limits import MAX_TARGET
 from oddsmith.readers.faults import no_label
 from oddsmith.readers.table import Chunk, Table
 
+UNLABELLED = "`unlabelled=skip` left out {rows} with no label."
 
-def targets(table: Table, chunk: Chunk, position: int, name: str) -> Floats:
-    """The numbers that a regression is to predict."""
+
+def targets(table: Table, chunk: Chunk, position: int, name: str, skips: bool) -> Floats:
+    """The numbers that a regression is to predict. If it `skips` rows, NaN is allowed."""
     y = column_of(chunk, position)
-    if np.isnan(y).any():
+    if not skips and np.isnan(y).any():
         raise no_label(table, chunk.first_row + int(np.isnan(y).argmax()), name)
     rule = f"A target must lie within ±{MAX_TARGET:g}. Rescale the column."
-    _require(are_targets(y), "bad_target", rule, y, table, chunk, name)
+    _require(are_targets(y, skips), "bad_target", rule, y, table, chunk, name)
     return y
 
 
@@ -26,8 +28,8 @@ def weights(table: Table, chunk: Chunk, position: int, name: str) -> Floats:
     return weight
 
 
-def are_targets(y: Floats) -> Mask:
-    return np.abs(y) <= MAX_TARGET
+def are_targets(y: Floats, skips: bool) -> Mask:
+    return (np.abs(y) <= MAX_TARGET) | (np.isnan(y) & skips)
 
 
 def are_weights(weight: Floats) -> Mask:

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from oddsmith.errors import InvalidError, quote
 from oddsmith.limits import MAX_KNOTS
+from oddsmith.readers.cell_rules import CellRule, Rules
 from oddsmith.readers.headings import Heading
 from oddsmith.schemas.options import TrainOptions
 
-_LISTS = "use", "curves", "log", "increasing", "decreasing", "dates", "text"
+_LISTS = "use", "curves", "log", "increasing", "decreasing", "dates", "text", "verbatim", "numeric"
 NUMBER_OPTIONS = "curves", "bins", "log", "increasing", "decreasing"
 
 
@@ -57,6 +58,17 @@ class TermOptions:
     def direction(self, column: int) -> int:
         """Give 1 if the score must not fall as the column grows, -1 if not rise, else 0."""
         return (column in self["increasing"]) - (column in self["decreasing"])
+
+
+def with_missing(rules: Rules, heading: Heading, entries: Sequence[str] | None) -> Rules:
+    """Add the entries of `missing_in`, such as `income:-999`, to each column's rule."""
+    found = dict(rules)
+    for column, value in _entries(heading, "missing_in", entries or ()):
+        if not value:
+            raise _bad("missing_in", "takes a column and a value, as in `income:-999`")
+        rule = found.get(column, CellRule())
+        found[column] = replace(rule, missing=(*rule.missing, value.strip().lower()))
+    return found
 
 
 def _without(word: str, heading: Heading, values: list[str] | None) -> tuple[list[str], bool]:

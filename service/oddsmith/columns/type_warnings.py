@@ -1,28 +1,25 @@
 """Warnings about columns of words that may not be what they seem."""
 
-import re
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
-from oddsmith.columns.levels import Spellings
+from oddsmith.columns.levels import Spellings, as_level
 from oddsmith.errors import quote, quote_some
 from oddsmith.readers.headings import fold
+from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.units import Amount
 from oddsmith.schemas.replies import Notice
-
-_CURRENCY = r"(?:[$€£¥₹]|[A-Z]{3} )"
-_DRESSED_NUMBER = re.compile(
-    rf"[-+(\u2212]?{_CURRENCY}?\s?-?\d[\d.,'\s]*+(?:[-%$€£¥₹)]|(?<=\s)[^\W\d]{{1,3}})?"
-)
 
 
 def text_warning(texts: Spellings, has_numbers: bool, name: str) -> Notice | None:
     """Warn if a text column may be meant as numbers. `texts` are its cells that are no numbers."""
     example = quote(next(iter(texts)))
-    if all(_DRESSED_NUMBER.fullmatch(cell.strip()) for cell in islice(texts, 100)):
+    if all(Amount.of(cell.removesuffix("-")) for cell in islice(texts, 100)):
         message = (
             f"Column {quote(name)} is read as text, though cells such as {example} look like "
-            "numbers. If they are, remove their units, or set `thousands` or `decimal`."
+            "numbers. If they are, name it in `numeric`, or set `thousands` or `decimal`."
         )
         return Notice(code="numbers_as_text", message=message, column=name)
     if has_numbers:
@@ -34,13 +31,27 @@ def text_warning(texts: Spellings, has_numbers: bool, name: str) -> Notice | Non
     return None
 
 
-def level_warnings(cells: Spellings, name: str) -> Iterator[Notice]:
-    """Warn of spellings that became one level, and of levels that were perhaps meant as one."""
+def level_warnings(cells: Spellings, name: str, numerals: Numerals | None) -> Iterator[Notice]:
+    """Warn of spellings that became one level, and of levels that were perhaps meant as one.
+
+    Given `numerals`, codes that differ only by zeros count too.
+    """
     written = list(dict.fromkeys(cell.strip() for cell in cells))
+    if numerals and all(numerals.parse(cell) is not None for cell in written):
+        codes = {cell.removesuffix(f"{numerals.decimal}0"): cell for cell in written if cell}
+        numbers = (cell for cell in codes.values() if not math.isnan(numerals.parse(cell) or 0))
+        if merged := _alike(numbers, lambda cell: str(as_level(cell, numerals) or cell.strip("0"))):
+            message = (
+                f"Column {quote(name)} has codes that are equal as numbers, such as "
+                f"{quote_some(merged)}, which count as one. If they differ, name it in `verbatim`."
+            )
+            yield Notice(code="merged_levels", message=message, column=name)
+        return
     if merged := _alike(written, fold):
         message = (
             f"Column {quote(name)} has values that differ only by case or spacing, such as "
-            f"{quote_some(merged)}, which count as one. If they differ in meaning, rename them."
+            f"{quote_some(merged)}, which count as one. If they differ in meaning, rename them"
+            f"{' or use `verbatim`' * bool(numerals)}."
         )
         yield Notice(code="merged_levels", message=message, column=name)
     levels = {fold(cell): cell for cell in written if cell[:1].isalpha()}

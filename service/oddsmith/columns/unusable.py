@@ -49,10 +49,14 @@ def _among_numbers(survey: Survey, roles: Roles, is_auto: bool) -> Iterator[Unus
             continue
         if is_empty:
             yield _empty(column, name)
-        elif column == 0 and name in _ROW_NUMBER_NAMES and _counts_rows(survey, column):
+        elif column == 0 and name in _ROW_NUMBER_NAMES and _distinct_share(survey, column) == 1:
             message = f"Column {quote(name)} only numbers the rows, and is left out."
             yield column, "identifier", _id_notice(message=message, column=name)
-        elif survey.table.names and _ID_NAME.fullmatch(name) and _counts_rows(survey, column):
+        elif (
+            survey.table.names
+            and _ID_NAME.fullmatch(name)
+            and _distinct_share(survey, column) > 0.5
+        ):
             stays = not is_auto or any(column in named for named in roles.asked.named.values())
             fate = (
                 "but is used. Name it in `ignore`"
@@ -64,9 +68,6 @@ def _among_numbers(survey: Survey, roles: Roles, is_auto: bool) -> Iterator[Unus
 
 
 def _among_strings(survey: Survey, roles: Roles) -> Iterator[Unusable]:
-    # Grouped rows each stand for many, so their levels recur more often than they seem to.
-    size, weight = (1, 1.0) if roles.weight is None else survey.count_and_sum(roles.weight)
-    repeats = max(1.0, weight / max(1, size))
     named = roles.categorical.union(roles.asked["dates"], roles.asked["text"])
     blanks = survey.table.numerals.missing_strings
     for column, cells in survey.spellings.items():
@@ -74,7 +75,7 @@ def _among_strings(survey: Survey, roles: Roles) -> Iterator[Unusable]:
         if column in roles.left_out:
             continue
         sizes = [size for cell, size in cells.items() if cell.strip().lower() not in blanks]
-        distinct, filled = len(sizes), sum(sizes) * repeats
+        distinct, filled = len(sizes), sum(sizes)
         if not distinct:
             yield _empty(column, name)
         elif column not in named and (distinct > max(20, filled / 2) or distinct == filled >= 8):
@@ -86,9 +87,11 @@ def _among_strings(survey: Survey, roles: Roles) -> Iterator[Unusable]:
             yield column, "identifier", _id_notice(message=message, column=name)
 
 
-def _counts_rows(survey: Survey, column: int) -> bool:
+def _distinct_share(survey: Survey, column: int) -> float:
+    """Give the share of a column of whole numbers that are distinct; 0 if a few repeat."""
     cells = survey.first_cells(column)
-    return bool((cells == np.round(cells)).all()) and len(np.unique(cells)) == len(cells)
+    distinct = len(np.unique(cells)) if (cells == np.round(cells)).all() else 0
+    return distinct / len(cells) if distinct > 20 or distinct == len(cells) else 0
 
 
 def _empty(column: int, name: str) -> Unusable:

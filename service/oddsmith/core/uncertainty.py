@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.core.arrays import Floats, Ints, Mask
-from oddsmith.core.dataset import Block, Dataset
+from oddsmith.core.dataset import Block, Dataset, total
 from oddsmith.core.fit import Fit, FitProblem, objective_of
 from oddsmith.core.losses import SQUARED
+from oddsmith.core.objective import Objective
 from oddsmith.core.scaling import Scaling
 from oddsmith.core.solvers.curvature import Curvature
 
@@ -43,7 +44,7 @@ class Uncertainty:
 
 
 def uncertainty(
-    data: Dataset[Block], problem: FitProblem, fit: Fit, level_sets: Sequence[Ints]
+    data: Dataset[Block], problem: FitProblem, fit: Fit, level_sets: Sequence[Ints], robust: bool
 ) -> Uncertainty | None:
     """Estimate the weights' covariance in one Hessian pass. None where they are not unique.
 
@@ -52,12 +53,18 @@ def uncertainty(
     """
     scaling = Scaling.of(fit.columns, problem.standardized, problem.intercept, problem.l2)
     objective = objective_of(data, fit.extent, fit.columns, scaling, problem)
-    curvature = Curvature.of(objective.hessian(scaling.from_user(fit.coefficients, fit.intercepts)))
+    weights = scaling.from_user(fit.coefficients, fit.intercepts)
+    curvature = Curvature.of(objective.hessian(weights))
     if not curvature.values[-1] < _WORST_CONDITION * curvature.values[0]:
         return None
     root = curvature.scale[:, None] * curvature.vectors / np.sqrt(curvature.values)
     variance, freedom = 1 / objective.weight, None
-    if problem.loss is SQUARED:
+    if robust:  # The sandwich: HC0, or for least squares HC1.
+        values, vectors = np.linalg.eigh(_outer_gradients(objective, weights))
+        root = root @ (root.T @ (vectors * np.sqrt(values.clip(0))))
+        rows, fitted = fit.extent.rows, np.count_nonzero(scaling.inverse_scale)
+        variance = rows / max(rows - int(fitted), 1) if problem.loss is SQUARED else 1
+    elif problem.loss is SQUARED:
         # A weight costs one degree of freedom, less the share of it that the penalty decides.
         shrunk = (objective.ridge @ np.square(root).sum(axis=1)).item()
         freedom = objective.weight - objective.size + (shrunk if problem.l2 else round(shrunk))
@@ -74,6 +81,19 @@ def uncertainty(
         root[:, levels] -= shared[:, None]
         root[:, -1] += shared
     return Uncertainty(np.roll(root, 1, axis=1), np.roll(scaling.inverse_scale > 0, 1), freedom)
+
+
+def _outer_gradients(objective: Objective, weights: Floats) -> Floats:
+    """Sum the outer products of the rows' own gradients: (size, size)."""
+    margin = objective.margins(weights)
+
+    def sums(block: Block) -> Floats:
+        slopes = objective.loss.terms(margin(block), block.y)[1] * block.weight / objective.weight
+        x = objective.design(block.x if isinstance(block.x, np.ndarray) else block.x.toarray())
+        gradients = (slopes.T[:, :, None] * x[:, None]).reshape(len(x), -1)
+        return np.asarray(gradients.T @ gradients)
+
+    return total(objective.data, sums)
 
 
 def two_sided(statistics: Floats, freedom: float | None) -> Floats:

@@ -37,6 +37,7 @@ class Category(Term):
     drop_first: bool
     """Whether the reference level, by default the first, has no indicator."""
     reference: Annotated[int, Field(ge=0)] | None = None
+    verbatim: bool = False
     kind: Literal["category"] = "category"
 
     def __post_init__(self) -> None:
@@ -52,9 +53,10 @@ class Category(Term):
         rows: Mapping[str, int],
         numerals: Numerals,
         drop_first: bool,
+        verbatim: bool,
     ) -> "Category":
         """Find the levels, from the weight and the number of rows of each spelling."""
-        found = Levels.of(weights, numerals)
+        found = Levels.of(weights, numerals, verbatim)
         codes = np.array([found.find(cell, numerals) for cell in weights], np.intp)
         missing = sum(rows[cell] for cell, at in zip(weights, codes, strict=True) if at == MISSING)
         levels, pooled = found.values, max(0, len(found) - MAX_LEVELS)
@@ -62,7 +64,7 @@ class Category(Term):
             sizes = np.bincount(codes + 1, list(weights.values()))[1:]
             commonest = np.sort(np.argsort(-sizes, kind="stable")[:MAX_LEVELS])
             levels = tuple(levels[code] for code in commonest)
-        return cls(column, levels, pooled, missing, drop_first)
+        return cls(column, levels, pooled, missing, drop_first, verbatim=verbatim)
 
     def against(self, level: str, numerals: Numerals) -> "Category":
         """Make a level the reference. The rows of one fold may lack it."""
@@ -133,7 +135,7 @@ class Category(Term):
 
     @cached_property
     def _lookup(self) -> Levels:
-        return Levels(self.levels)
+        return Levels(self.levels, self.verbatim)
 
     def _labels(self) -> list[str]:
         others = ["(other)"] * bool(self.pooled) + ["(missing)"] * bool(self.missing)

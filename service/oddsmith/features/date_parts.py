@@ -47,7 +47,8 @@ class Trend(Curve):
         return self._times(), np.array(self.knots)
 
     def check(self, rows: InputRows) -> Iterator[Finding]:
-        yield Finding("filled_values", FILLED, self.column, np.isnan(rows.values(self.column)))
+        if not self.flagged:
+            yield Finding("filled_values", FILLED, self.column, np.isnan(rows.values(self.column)))
 
     def notices(self, names: Names) -> Iterator[Notice]:
         if self.missing and not self.flagged:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -95,10 +94,11 @@ class Encoder:
         if self.layout.refuses_missing:
             for column in self.layout.inputs:
                 yield Finding("missing_value", None, column, self.is_missing(rows, column))
-        own = (finding for term in self.terms for finding in term.check(rows))
-        for finding in chain(self.numbers.check(rows.numbers), own):
+        for finding in self.numbers.check(rows.numbers):
             if finding.code != "filled_values" or finding.column not in self.flagged:
                 yield finding
+        for term in self.terms:
+            yield from term.check(rows)
 
     def is_missing(self, rows: InputRows, column: int) -> Mask:
         """Tell which rows have no value in a column."""
@@ -177,9 +177,12 @@ class Encoder:
         """Describe the inputs."""
         layout, names, gaps = self.layout, self.layout.names, self.gaps()
         described = {term.column: term.describe(names) for term, _ in self.categories}
+        units = {at: rule.unit.name or None for at, rule in layout.rules.items() if rule.unit}
         return [
             described.get(at)
-            or Column(name=names[at], type=layout.type_of(at), missing=gaps.get(at, 0))
+            or Column(
+                name=names[at], type=layout.type_of(at), missing=gaps.get(at, 0), unit=units.get(at)
+            )
             for at in self.layout.inputs
         ]
 

@@ -124,7 +124,8 @@ class _Learner:
             terms = [Polynomial(self.numbers, options.degree, centre, scale[:size])]
         for at, column in enumerate(layout.category_columns):
             counts = self.seen.level_weights[at], self.seen.level_rows[at]
-            category = Category.learn(column, *counts, self.schema.numerals, self._drops_first)
+            how = self._drops_first, column in asked["verbatim"]
+            category = Category.learn(column, *counts, self.schema.numerals, *how)
             if column in asked.reference:
                 category = category.against(asked.reference[column], self.schema.numerals)
             terms.append(category)

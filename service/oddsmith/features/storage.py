@@ -20,6 +20,7 @@ from oddsmith.features.polynomial import Polynomial, monomial_count
 from oddsmith.features.sparse_indexes import SparseIndexes, SparseNumbers
 from oddsmith.features.term import Term
 from oddsmith.limits import MAX_COLUMNS, MAX_DEGREE, MAX_POLYNOMIAL_TERMS, MAX_SPARSE_INDEX
+from oddsmith.readers.cell_rules import CellRule
 from oddsmith.readers.sparse import UsedColumns
 from oddsmith.schemas.options import DateOrder
 from oddsmith.schemas.replies import Reading, Reason, Reply
@@ -41,18 +42,22 @@ class StoredEncoder(Reply):
     """All but the categories, and the lines or the polynomial of the numbers that are left."""
     dates: dict[int, DateOrder | None] = Field(default_factory=dict)
     refuses_missing: bool = False
+    rules: dict[int, CellRule] = Field(default_factory=dict)
 
     @property
     def format_version(self) -> int:
         """The oldest format whose readers score it rightly."""
-        moved = any(each.drop_first and each.reference for each in self.categories)
-        return 2 if self.terms or self.refuses_missing or moved else 1
+        moved = any(one.verbatim or (one.drop_first and one.reference) for one in self.categories)
+        is_read_anew = self.rules or self.reading.time_units or self.reading.format == "xlsx"
+        return 2 if self.terms or self.refuses_missing or moved or is_read_anew else 1
 
     def layout(self) -> Layout:
         columns = tuple(category.column for category in self.categories)
         texts = tuple(term.column for term in self.terms if isinstance(term, Text))
         roles = self.left_out, columns, dict(sorted(self.dates.items())), texts
-        return Layout(self.reading, self.width, self.header, *roles, self.refuses_missing)
+        return Layout(
+            self.reading, self.width, self.header, *roles, self.refuses_missing, self.rules
+        )
 
     def _check_terms(self, layout: Layout) -> None:
         pairs = [term for term in self.terms if isinstance(term, Pair)]
@@ -109,6 +114,7 @@ def dump_encoder(encoder: Encoder) -> tuple[StoredEncoder, dict[str, NDArray[Any
         terms=[term for term in encoder.terms if isinstance(term, KINDS)],
         dates=dict(layout.dates),
         refuses_missing=layout.refuses_missing,
+        rules=dict(layout.rules),
     )
     arrays = {f"column_{key}": getattr(numbers, key) for key in ("mean", "low", "high", "missing")}
     if isinstance(first := encoder.terms[0], Polynomial):

@@ -69,7 +69,7 @@ class Summariser:
         return found
 
     def _entries(self) -> list[_Entry]:
-        found = []
+        found: list[_Entry] = []
         for term, at in zip(self.encoder.terms, self.encoder.positions, strict=True):
             weights, means = self.weights[:, at], self.means[at]
             if isinstance(term, Lines):

@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from oddsmith.errors import InvalidError, NotFoundError, TooLargeError, quote
 from oddsmith.handlers.answer import BYTES, Answer
 from oddsmith.handlers.inputs.data import Data
-from oddsmith.handlers.inputs.json_body import json_data, parse_json
+from oddsmith.handlers.inputs.json_body import json_data
 from oddsmith.handlers.inputs.option_merging import GivenOptions, Pairs, refuse_unknown
 from oddsmith.handlers.predict_rows import PredictRequest
 from oddsmith.handlers.tensor_codec import HEADER_LENGTH, read_request, read_tensors, write_tensor
@@ -22,6 +22,7 @@ from oddsmith.limits import MAX_JSON_REPLY_NUMBERS, MAX_JSON_REPLY_ROWS
 from oddsmith.model.model import FittedModel
 from oddsmith.model.predict import Predictions
 from oddsmith.readers.compression import inflate
+from oddsmith.readers.json_lines import parse_json
 from oddsmith.readers.tensor_tables import tensor_table
 from oddsmith.schemas.options import PredictOptions
 from oddsmith.schemas.tensors import (

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import orjson
 
+from oddsmith.columns.matching import Match
 from oddsmith.core.arrays import Floats
 from oddsmith.core.losses import probabilities
 from oddsmith.core.metrics import decide
@@ -17,7 +18,7 @@ from oddsmith.errors import InvalidError, TooLargeError
 from oddsmith.limits import MAX_JSON_EXPLANATION_BYTES, MAX_JSON_REPLY_NUMBERS, MAX_JSON_REPLY_ROWS
 from oddsmith.model.explain import Explained, Explainer
 from oddsmith.model.model import FittedModel
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.scoring import Scorer, usual_margin
 from oddsmith.readers.table import Table
 from oddsmith.schemas.options import PredictOptions
 from oddsmith.schemas.replies import Label, Notice
@@ -45,13 +46,18 @@ class Predictions:
         return orjson.dumps(self, Notice.model_dump, orjson.OPT_SERIALIZE_NUMPY)
 
 
+@dataclass(frozen=True)
+class _WithKept(Predictions):
+    kept: dict[str, list[Any]] | None = None
+
+
 def predict(model: FittedModel, table: Table, options: PredictOptions) -> Predictions:
-    if options.keep:
-        raise InvalidError(
-            "inapplicable_option", "`keep` applies to CSV replies. Send `Accept: text/csv` with it."
-        )
     threshold = model.threshold(options.threshold)
-    scorer = Scorer(model, table, model.match(table), options)
+    is_bare = not (options.explain or options.keep or options.missing_in)
+    if is_bare and (margin := usual_margin(model, table)) is not None:
+        return Predictions(model.id, model.record.classes, *_outputs(model, margin, threshold), [])
+    scorer = Scorer(model, table, found := model.match(table), options)
+    kept: dict[int, list[Any]] = {at: [] for at in _kept(found, table, options)}
     most = min(MAX_JSON_REPLY_ROWS, MAX_JSON_REPLY_NUMBERS // len(model.intercepts))
     explainer = Explainer(model, table, options.explain) if options.explain else None
     if explainer:
@@ -59,7 +65,7 @@ def predict(model: FittedModel, table: Table, options: PredictOptions) -> Predic
     explanations: list[dict[str, Any]] = []
     predictions: list[Label] = []
     chances: list[Floats] = []
-    for scored in scorer.score():
+    for scored in scorer.score(strings=[*kept]):
         if len(predictions) + scored.extra.rows > most:
             raise TooLargeError(
                 "too_many_rows",
@@ -67,18 +73,40 @@ def predict(model: FittedModel, table: Table, options: PredictOptions) -> Predic
                 f"{' with this `explain`' if explainer else ''}. Send `Accept: text/csv` to get "
                 "any number.",
             )
+        for values, cells in zip(kept.values(), scored.extra.strings, strict=True):
+            values += [cells.levels[code] for code in cells.codes.tolist()]
         if explainer:
             explanations += _as_objects(explainer.explain(scored))
-        if model.classes:
-            chance = probabilities(scored.margin)
-            predictions += _predictions(model.classes.values, scored.margin, chance, threshold)
-            chances.append(np.ascontiguousarray(chance.T))
-        else:
-            predictions += scored.margin[0].tolist()
+        said, chance = _outputs(model, scored.margin, threshold)
+        predictions += said
+        chances += [] if chance is None else [chance]
     rows = None if not chances else chances[0] if len(chances) == 1 else np.concatenate(chances)
     explained = explanations if explainer else None
     classes = model.record.classes
-    return Predictions(model.id, classes, predictions, rows, scorer.notices(), explained)
+    fields = model.id, classes, predictions, rows, scorer.notices(), explained
+    if not kept:
+        return Predictions(*fields)
+    named = {found.heading.names[at]: table.given(at) or texts for at, texts in kept.items()}
+    return _WithKept(*fields, named)
+
+
+def _outputs(
+    model: FittedModel, margin: Floats, threshold: float | None
+) -> tuple[list[Label], Floats | None]:
+    """Give the predictions and, for classes, the probabilities: (rows, classes)."""
+    if (classes := model.record.classes) is None:
+        return margin[0].tolist(), None
+    chance = probabilities(margin)
+    return _predictions(classes, margin, chance, threshold), chance.T.copy()
+
+
+def _kept(found: Match, table: Table, options: PredictOptions) -> list[int]:
+    if not options.keep:
+        return []
+    if table.reading.sparse and options.keep not in (["label"], ["1"]):
+        detail = "Of LIBSVM data, `keep` can name only `label`. The reply is in the rows' order."
+        raise InvalidError("inapplicable_option", detail)
+    return found.heading.columns("keep", options.keep)
 
 
 def write_csv(
@@ -87,10 +115,7 @@ def write_csv(
     """Write the predictions as UTF-8 CSV, a chunk at a time. Return their count and warnings."""
     threshold = model.threshold(options.threshold)
     found = model.match(table)
-    if table.reading.sparse and options.keep not in (None, ["label"], ["1"]):
-        detail = "Of LIBSVM data, `keep` can name only `label`. The reply is in the rows' order."
-        raise InvalidError("inapplicable_option", detail)
-    kept = found.heading.columns("keep", options.keep)
+    kept, escaped = _kept(found, table, options), _inert if options.escape_formulas else str
     scorer = Scorer(model, table, found, options)
     classes = model.classes.values if model.classes else ()
     shown = [_inert(str(value)) for value in classes]
@@ -107,7 +132,7 @@ def write_csv(
     try:
         for scored in scorer.score(strings=kept, room=_ROOM_PER_CONTRIBUTION * ranks):
             columns: list[Any] = [
-                np.array([_inert(cell) for cell in strings.levels], object)[strings.codes].tolist()
+                np.array([*map(escaped, strings.levels)], object)[strings.codes].tolist()
                 for strings in scored.extra.strings
             ]
             numbers = probabilities(scored.margin) if classes else scored.margin

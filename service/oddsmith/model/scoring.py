@@ -8,17 +8,22 @@ import numpy as np
 from oddsmith.columns.dates import BadDateError, read_dates, shown_order
 from oddsmith.columns.levels import UNSEEN
 from oddsmith.columns.matching import Match
+from oddsmith.columns.term_options import with_missing
 from oddsmith.core.arrays import Floats
 from oddsmith.errors import InvalidError
 from oddsmith.features.input_rows import Finding, InputRows, first_cell
 from oddsmith.model.model import FittedModel
 from oddsmith.model.row_checks import RowChecks
+from oddsmith.readers.cell_rules import ruled_chunks
 from oddsmith.readers.faults import not_a_number
+from oddsmith.readers.json_rows import NumberRowsTable
 from oddsmith.readers.table import Chunk, Strings, Table
-from oddsmith.schemas.options import ScoreOptions
+from oddsmith.readers.totals import labelled_chunks
+from oddsmith.schemas.options import ErrorRateOptions, ScoreOptions
 from oddsmith.schemas.replies import Notice
 
 _CELLS_AT_ONCE = 1 << 21
+_FEW_ROWS = 100
 _NOT_A_CLASS = (
     "{column} is passed over as the label, but is no class in {rows}, such as {example}. Check "
     "the order and the number of the columns."
@@ -35,6 +40,23 @@ class Scored(NamedTuple):
     """The other columns that were asked for."""
 
 
+def usual_margin(model: FittedModel, table: Table) -> Floats | None:
+    """Score a few lists of numbers at once, or give None if `Scorer` might have anything to say.
+
+    For one row, its chunks and tallies cost as much as the terms do.
+    """
+    encoder = model.encoder
+    if not isinstance(table, NumberRowsTable) or table.numerals.missing or encoder.added:
+        return None
+    if encoder.layout.string_columns or encoder.layout.rules or len(table.matrix) > _FEW_ROWS:
+        return None
+    rows = encoder.rows(table.matrix, (), table.numerals)
+    if next(encoder.check(rows), None):
+        return None
+    margin = model.margin(encoder.encode(rows))
+    return margin if np.count_nonzero(np.isfinite(margin)) == margin.size else None
+
+
 class Scorer:
     """Scores a table, and gathers the warnings about its rows."""
 
@@ -42,12 +64,16 @@ class Scorer:
         self, model: FittedModel, table: Table, match: Match, options: ScoreOptions
     ) -> None:
         self._model, self._table, self._match = model, table, match
-        self._checks = RowChecks(model.encoder.layout.names, table, options.strict, match.notices)
+        self._rules = match.rules
+        if options.missing_in:
+            self._rules = with_missing(match.rules, match.heading, options.missing_in)
+        self._is_labelled = isinstance(options, ErrorRateOptions)
+        self.checks = RowChecks(model.encoder.layout.names, table, options.strict, match.notices)
         self._orders = {at: options.date_order or o for at, o in model.encoder.layout.dates.items()}
 
     def notices(self) -> list[Notice]:
         """Give the warnings about the rows scored so far."""
-        return self._checks.notices()
+        return self.checks.notices()
 
     def score(
         self, numbers: Sequence[int] = (), strings: Sequence[int] = (), room: int = 0
@@ -62,7 +88,10 @@ class Scorer:
         if numbers and isinstance(match.numbers, range):
             all_numbers = range(match.numbers.stop)
         inputs = len(match.strings)
-        for chunk in self._table.chunks(all_numbers, [*match.strings, *strings, *passed_over]):
+        read = self._rules, all_numbers, [*match.strings, *strings, *passed_over]
+        table = self._table
+        chunks = labelled_chunks(table, *read) if self._is_labelled else ruled_chunks(table, *read)
+        for chunk in chunks:
             if chunk.strays:
                 strays = min(chunk.strays, key=lambda strays: strays.first_row)
                 name = match.heading.names[strays.column]
@@ -73,13 +102,13 @@ class Scorer:
                 found = Finding(
                     "not_a_class", _NOT_A_CLASS, label, unseen, first_cell(cells, unseen)
                 )
-                self._checks.note(found, chunk.first_row)
+                self.checks.note(found, chunk.first_row)
             own = chunk.numbers[:, len(numbers) :] if numbers else chunk.numbers
             rows = model.encoder.rows(own, chunk.strings[:inputs], numerals)
             for column in self._orders:
                 rows.parsed[column] = self._dates(rows.cells(column), column, chunk.first_row)
             for finding in model.encoder.check(rows):
-                self._checks.note(finding, chunk.first_row)
+                self.checks.note(finding, chunk.first_row)
             others = chunk.strings[inputs : inputs + len(strings)]
             extra = Chunk(chunk.first_row, chunk.numbers[:, : len(numbers)], others)
             # A short row of text can become thousands of products or classes, so chunks are cut.

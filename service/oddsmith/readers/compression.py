@@ -1,16 +1,19 @@
 """A file's bytes, unpacked up to a limit if they are compressed, and readable again and again."""
 
+import bz2
 import gzip
 import io
+import re
+import zipfile
 import zlib
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, ClassVar
 
-from oddsmith.errors import InvalidError, TooLargeError
+from oddsmith.errors import InvalidError, TooLargeError, quote_some
 
 HEAD_BYTES = 4096
 """How many of the first bytes it takes to tell a format."""
@@ -22,17 +25,55 @@ class Codec:
 
     name: str
     magic: bytes
+    """A regular expression for its first bytes."""
     decoder: Callable[[IO[bytes]], Any]
     fault: str
     best_ratio: int = 1032
 
 
-_CODECS = (Codec("gzip", b"\x1f\x8b", gzip.open, "The gzip file is damaged or cut short."),)
+def _zstd(raw: IO[bytes]) -> Any:
+    import pyarrow
+
+    return pyarrow.CompressedInputStream(raw, "zstd")
+
+
+def _only_member(raw: IO[bytes]) -> IO[bytes]:
+    """Open the one data file of a ZIP archive. Notes and what a Mac adds do not count."""
+    archive = zipfile.ZipFile(raw)
+    files = [each for each in archive.infolist() if not _NO_FILE.search(each.filename)]
+    found = [each for each in files if not _NOTE.search(each.filename)] or files
+    if len(found) != 1:
+        listed = quote_some((each.filename for each in found), 10) or "no file"
+        detail = f"The ZIP archive holds {listed}. Send one data file, or an archive of only that."
+        raise InvalidError("unsupported_format", detail)
+    if found[0].flag_bits & 1 or found[0].compress_type not in ZIP_METHODS:
+        detail = "The ZIP archive has a password or an unusual method. Send the data file itself."
+        raise InvalidError("unsupported_format", detail)
+    return archive.open(found[0])
+
+
+ZIP_METHODS = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
+"""Others cannot be unpacked a little at a time."""
+_NO_FILE = re.compile(r"(^|/)(__MACOSX/|\._|\.DS_Store$)|/$")
+_NOTE = re.compile(r"(?i)(^|/)(readme|licen[cs]e)[^/]*$|\.(md|pdf|names)$")
+_OWN_FORMAT = re.compile(r"\[Content_Types]\.xml|mimetype|.*\.npy")
+"""What shows that a ZIP archive is a workbook, a document or an `.npz`."""
+_DAMAGED, _ANY_RATIO = "The {} file is damaged or cut short.", 1 << 40
+_ZIP = Codec("ZIP", rb"PK\x03\x04", _only_member, _DAMAGED.format("ZIP"))
+_CODECS = (
+    Codec("gzip", rb"\x1f\x8b", gzip.open, _DAMAGED.format("gzip")),
+    Codec("bzip2", rb"BZh\d1AY&SY", bz2.open, _DAMAGED.format("bzip2"), _ANY_RATIO),
+    Codec("zstd", rb"\x28\xb5\x2f\xfd", _zstd, _DAMAGED.format("zstd"), 1 << 15),
+    _ZIP,
+)
+_FAULTS = OSError, EOFError, ValueError, NotImplementedError, zlib.error, zipfile.BadZipFile
+_ANY_MAGIC = re.compile(b"|".join(b"(%s)" % codec.magic for codec in _CODECS))
 
 
 def codec_of(head: bytes) -> Codec | None:
     """The compression that some first bytes show, if any."""
-    return next((codec for codec in _CODECS if head.startswith(codec.magic)), None)
+    found = _ANY_MAGIC.match(head)
+    return _CODECS[(found.lastindex or 1) - 1] if found else None
 
 
 @dataclass(frozen=True)
@@ -53,7 +94,10 @@ class Packed:
     @cached_property
     def codec(self) -> Codec | None:
         with self.raw() as file:
-            return codec_of(file.read(HEAD_BYTES))
+            if (codec := codec_of(file.read(HEAD_BYTES))) is _ZIP:
+                with _unpacking(_ZIP), zipfile.ZipFile(file) as archive:
+                    return None if any(map(_OWN_FORMAT.fullmatch, archive.namelist())) else codec
+        return codec
 
     @cached_property
     def head(self) -> bytes:
@@ -96,20 +140,27 @@ class NamedFile(Packed):
         pass
 
 
+@contextmanager
+def _unpacking(codec: Codec) -> Iterator[None]:
+    try:
+        yield
+    except _FAULTS:
+        raise InvalidError("bad_file", f"{codec.fault} Pack it and send it again.") from None
+
+
 class _Unpacked(io.RawIOBase):
     def __init__(self, file: Packed, codec: Codec) -> None:
-        self._file, self._fault, self._size = file, codec.fault, 0
+        self._file, self._codec, self._size = file, codec, 0
         self._raw = file.raw()
-        self._stream = codec.decoder(self._raw)
+        with _unpacking(codec):
+            self._stream = codec.decoder(self._raw)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        try:
+        with _unpacking(self._codec):
             size: int = self._stream.readinto(buffer)
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise InvalidError("bad_file", f"{self._fault} Pack it and send it again.") from None
         self._size += size
         self._file.require_room(self._size)
         return size

@@ -45,7 +45,8 @@ def not_a_number(
 
 def no_label(table: Table, row: int, name: str) -> InvalidError:
     location, line = table.where(row)
-    detail = f"{location} has no label in column {quote(name)}. Fill it in, or remove the row."
+    detail = f"{location} has no label in column {quote(name)}. Give it one, or remove it, or set "
+    detail += "`unlabelled=skip`."
     return InvalidError("missing_label", detail + if_no_data(table, row, ""), line, name)
 
 
@@ -59,7 +60,7 @@ def refused_value(code: str, table: Table, row: int, name: str) -> InvalidError:
 
 
 def too_few_rows(table: Table, rows: int) -> InvalidError:
-    hint = f" {JOINED_LINES_HINT}" if format_of(table.reading).is_text else ""
+    hint = f" {JOINED_LINES_HINT}" if "encoding" in format_of(table.reading).options else ""
     detail = f"The data has {count(rows, 'row')}, and training needs at least two.{hint}"
     return InvalidError("too_few_rows", detail)
 

@@ -6,6 +6,7 @@ A format's reader is imported on first use, so importing this loads neither Arro
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import Any, Protocol, cast
 
@@ -39,8 +40,8 @@ class Format:
     """The reading options that apply, besides `format`."""
     signature: bytes | None = None
     """A regular expression for its first bytes."""
-    is_text: bool = False
-    """Whether it is lines of text, which may be compressed."""
+    may_be_packed: bool = False
+    """Whether it is read from start to end, and so may be compressed."""
     may_be_source: bool = True
     labels_apart: bool = False
     """Whether labels may come beside the rows, in no column."""
@@ -49,7 +50,11 @@ class Format:
 
     def recognises(self, head: bytes) -> bool:
         """Whether the first few thousand bytes of some data have this format's signature."""
-        return bool(self.signature and re.match(self.signature, head, re.DOTALL))
+        return self._pattern.match(head) is not None
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[bytes]:
+        return re.compile(self.signature or b"(?!)", re.DOTALL)
 
     @property
     def reader(self) -> Reader:
@@ -58,35 +63,43 @@ class Format:
 
 # A table may open with a bracket too, as in `{3F25-04E0},1.5` or `[Species],[Length]`.
 _JSON_START = rb"""(?x) (?:\xef\xbb\xbf)?\s*'?
-    (?: \{ (?! [^{\[:"\n]+ \} )  |  \[ \s* [\[{]  |  \[ [^\[\]()]* (?:\]\s*)? \Z )"""
+    (?: \{ (?! [^{\[:"\n]+ \} )  |  \[ \s* [\[{]
+      | \[ [^\[\]()]* (?: (?:\]\s*)? \Z | \]\s*\n\[ ) )"""
 _NULL, _LIST = "send null for a missing value", "list it in `missing`"
 
-JSON = Format("json", "JSON rows", None, (), _JSON_START, labels_apart=True, cure=_NULL)
-NPY = Format("npy", "A NumPy array", "npy", ["missing"], rb"\x93NUMPY", may_be_source=False)
-TEXT = Format("table", "Text", "text.dialect", ReadOptions.model_fields, is_text=True, cure=_LIST)
+_MISSING = "missing", "missing_in"
+_TEXT_OPTIONS = ReadOptions.model_fields.keys() - {"sheet"}
+_SHEET_OPTIONS = *_MISSING, "sheet", "header", "skip_rows"
+_OFFICE = rb"PK\x03\x04(?!.{,192}\.npy)|\xd0\xcf\x11\xe0"
+
+JSON = Format("json", "JSON rows", None, _MISSING, _JSON_START, labels_apart=True, cure=_NULL)
+NPY = Format("npy", "A NumPy array", "npy", _MISSING, rb"\x93NUMPY", may_be_source=False)
+TEXT = Format("table", "Text", "text.dialect", _TEXT_OPTIONS, may_be_packed=True, cure=_LIST)
 FORMATS = (
     JSON,
     NPY,
-    Format("parquet", "Parquet", "parquet", ["missing"], rb"PAR1.*\0"),  # PAR1 may name a column.
-    Format("libsvm", "LIBSVM", "libsvm", ["encoding", "skip_rows"], is_text=True),
+    Format("parquet", "Parquet", "parquet", _MISSING, rb"PAR1.*\0"),  # PAR1 may name a column.
+    Format("xlsx", "A workbook", "workbook", _SHEET_OPTIONS, _OFFICE, True, cure=_LIST),
+    Format("jsonl", "JSON Lines", "json_lines", _MISSING, may_be_packed=True),
+    Format("libsvm", "LIBSVM", "libsvm", ["encoding", "skip_rows"], may_be_packed=True),
     TEXT,
 )
 
-_SAVE_AS_CSV = "Save the sheet as CSV, and send that."
+_SAVE_AS_CSV = "Export it as CSV or Parquet, and send that."
 _UNPACK = "Unpack it and send the data file, plain or as gzip."
-_SEND_DATA = "Send the data as CSV, LIBSVM, Parquet, .npy or JSON."
+_SEND_DATA = "Send the data as CSV, a workbook, LIBSVM, Parquet, .npy or JSON."
 _SEND_ARRAY = "Send one array as .npy; a model goes to POST /models."
-_WORKBOOK = rb"PK\x03\x04.*(\[Content_Types]\.xml|xl/|docProps/|\.spreadsheet)"
 _UNSUPPORTED = (
-    (_WORKBOOK, "an Excel workbook or another spreadsheet", _SAVE_AS_CSV),
+    (rb"(?i)(?:.*\n)?[ \t]*@relation\s", "a Weka ARFF file", _SAVE_AS_CSV),
+    (rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\0", "a Stata file", _SAVE_AS_CSV),
+    (rb"\$FL[23]@", "an SPSS file", _SAVE_AS_CSV),
+    (rb"\0{12}\xc2\xea\x81|HEADER RECORD\*{7}", "a SAS file", _SAVE_AS_CSV),
     (rb"PK\x03\x04.{,192}\.npy", "a NumPy .npz archive", _SEND_ARRAY),
     (rb"(?=.{,256}\0).{257}ustar[\0 ]", "a tar archive", _UNPACK),
-    (rb"BZh.1AY&SY", "a bzip2 archive", _UNPACK),
     (rb".{8}WEBP|BM.{4}\0{4}|\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*", "an image", _SEND_DATA),
-    (rb"\xd0\xcf\x11\xe0", "an Excel workbook or another Office file", _SAVE_AS_CSV),
-    (rb"PK\x03\x04|PK\x05\x06", "a ZIP archive", _UNPACK),
+    (rb"PK\x05\x06", "an empty ZIP archive", _SEND_DATA),
     (rb"7z\xbc\xaf|Rar!\x1a", "a 7-Zip or RAR archive", _UNPACK),
-    (rb"\xfd7zXZ|\x28\xb5\x2f\xfd|\x1f\x8b", "a compressed archive", _UNPACK),
+    (rb"BZh.1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x1f\x8b", "a compressed archive", _UNPACK),
     (rb"%PDF-", "a PDF document", _SEND_DATA),
     (rb"SQLite format 3\0", "an SQLite database", _SEND_DATA),
     (rb"ARROW1\0", "an Arrow or Feather file", _SEND_DATA),
@@ -122,7 +135,8 @@ def open_table(
 def plain_numerals(options: ReadOptions, known: Known | None) -> Numerals:
     """Plain numbers, with the missing values that the options list, or else that training did."""
     trained = known.reading.missing if known else None
-    return Numerals(missing=missing_spellings(options.missing or trained))
+    given = options.missing or trained
+    return Numerals(missing=missing_spellings(given)) if given else Table.numerals
 
 
 def reading_of(name: Any, numerals: Numerals, **settled: Any) -> Reading:
@@ -134,7 +148,7 @@ def _find_format(file: Packed, options: ReadOptions, known: Known | None) -> For
     """Choose by the signature, else the `format` option, else the first lines, else `TEXT`."""
     found = sniff(file.head)
     named = next((one for one in FORMATS if one.name == options.format), None)
-    if found and file.codec and not found.is_text:
+    if found and file.codec and not found.may_be_packed:
         detail = f"The upload is {found.name} inside {file.codec.name}, which is only for text."
         raise InvalidError("unsupported_format", f"{detail} Send it unpacked.")
     if named and named is not found and (found or named.signature):

@@ -10,15 +10,18 @@ import numpy as np
 
 from oddsmith.core.arrays import Floats
 from oddsmith.errors import InvalidError, count, quote, quote_some
+from oddsmith.readers.formats import reading_of
 from oddsmith.readers.headings import Heading
+from oddsmith.readers.numerals import Numerals, without_sentinels
 from oddsmith.readers.table import Chunk, Known, Strays, Strings, Table, as_slice, require_shape
 from oddsmith.schemas.replies import Reading
 
 Cell = int | float | str | bool | None
 Row = Sequence[Cell] | Mapping[str, Cell]
 
+CELL_RULE = "must be a finite number, text, true, false, or null for a missing value"
 _CHUNK_CELLS = 1 << 18
-_MOST_OTHER_CELLS = 1 << 25
+MOST_OTHER_CELLS = 1 << 25
 _LISTS, _OBJECTS = Reading(format="json"), Reading(format="json", header=True)
 
 
@@ -26,12 +29,19 @@ class RowsTable(Table):
     """Validated JSON rows. Any labels are column 0, then come the inputs, then any other keys."""
 
     def __init__(
-        self, instances: Sequence[Row], labels: Sequence[Cell] | None, known: Known | None
+        self,
+        instances: Sequence[Row],
+        labels: Sequence[Cell] | None,
+        known: Known | None,
+        numerals: Numerals = Table.numerals,
     ) -> None:
         require_rows(instances, labels)
+        self.numerals = numerals
         self._labels, self.has_own_labels = labels, labels is not None
         has_objects = dict in set(map(type, instances))
         self.reading = _OBJECTS if has_objects else _LISTS
+        if numerals.missing is not None:
+            self.reading = reading_of("json", numerals, header=has_objects)
         self._rows: Sequence[Sequence[Cell]]
         if has_objects:
             names, self._rows = _align(instances, known)
@@ -60,9 +70,24 @@ class RowsTable(Table):
             if self._labels is not None:
                 labels = self._labels[start : start + size]
                 rows = [(label, *row) for label, row in zip(labels, rows, strict=True)]
-            matrix, strays = self._numbers(rows, numbers, start)
-            columns = tuple(strings_of([row[column] for row in rows]) for column in strings)
-            yield Chunk(start, matrix, columns, strays)
+            try:
+                matrix, strays = self._numbers(rows, numbers, start)
+                columns = tuple(strings_of([row[column] for row in rows]) for column in strings)
+            except InvalidError:
+                raise self._nested(rows, [*numbers, *strings], start) from None
+            yield Chunk(start, without_sentinels(matrix, self.numerals), columns, strays)
+
+    def given(self, column: int) -> list[Cell]:
+        """An integer past 64 bits becomes text, as many readers of JSON would round it."""
+        cells = (row[column] for row in self._rows)
+        return [str(c) if type(c) is int and abs(c) >= 1 << 63 else c for c in cells]
+
+    def _nested(self, rows: Sequence[Sequence[Cell]], read: list[int], start: int) -> InvalidError:
+        cells = ((row, at) for row in range(len(rows)) for at in read)
+        row, at = next((row, at) for row, at in cells if isinstance(rows[row][at], list | dict))
+        name = (self.names or ())[at]
+        detail = f"Column {quote(name)} in row {start + row + 1} {CELL_RULE}."
+        return InvalidError("bad_value", detail, column=name[:200])
 
     def _numbers(
         self, rows: Sequence[Sequence[Cell]], columns: Sequence[int], start: int
@@ -91,12 +116,16 @@ class NumberRowsTable(Table):
 
     reading = _LISTS
 
-    def __init__(self, matrix: Floats) -> None:
-        self._matrix, self.width = matrix, matrix.shape[1]
+    def __init__(self, matrix: Floats, numerals: Numerals) -> None:
+        self.matrix, self.width, self.numerals = matrix, matrix.shape[1], numerals
 
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
-        columns = [strings_of(self._matrix[:, column].tolist()) for column in strings]
-        yield Chunk(0, self._matrix[:, as_slice(numbers)].copy(), tuple(columns))
+        columns = [strings_of(self.matrix[:, column].tolist()) for column in strings]
+        values = self.matrix[:, as_slice(numbers)].copy()
+        yield Chunk(0, without_sentinels(values, self.numerals), tuple(columns))
+
+    def given(self, column: int) -> list[Cell]:
+        return [int(c) if c.is_integer() else c for c in self.matrix[:, column].tolist()]
 
 
 def pack_rows(rows: Sequence[Sequence[Cell]], width: int) -> Floats | None:
@@ -114,6 +143,8 @@ def spelt(cell: Cell) -> str:
         return cell
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
         return str(int(cell))
+    if isinstance(cell, list | dict):
+        raise InvalidError("bad_value", f"A value {CELL_RULE}.")
     return "" if cell is None else str(cell).lower()
 
 
@@ -166,7 +197,7 @@ def _align(
             plans[keys] = _keys_for(needed, keys, number, only=known is None)
             used = set(plans[keys])
             others.update((key, None) for key in keys if key not in used)
-            if len(others) * len(rows) > _MOST_OTHER_CELLS:
+            if len(others) * len(rows) > MOST_OTHER_CELLS:
                 detail = "The rows have too many keys that the model does not use. Leave them out."
                 raise InvalidError("too_many_columns", detail)
     aligned: list[Sequence[Cell]] = [

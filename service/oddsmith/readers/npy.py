@@ -14,7 +14,7 @@ from oddsmith.core.arrays import Floats
 from oddsmith.errors import InvalidError
 from oddsmith.readers.compression import Packed
 from oddsmith.readers.formats import plain_numerals, reading_of
-from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.numerals import Numerals, without_sentinels
 from oddsmith.readers.table import Chunk, Known, Strays, Strings, Table, as_slice, require_shape
 from oddsmith.schemas.options import ReadOptions
 
@@ -79,9 +79,7 @@ def blank_non_numbers(
     values: Floats, columns: Sequence[int], first_row: int, numerals: Numerals
 ) -> tuple[Strays, ...]:
     """Turn infinities, and the numbers that `missing` lists, into NaN. The former are strays."""
-    if numerals.sentinels:
-        values[np.isin(values, list(numerals.sentinels))] = np.nan
-    if not (endless := np.isinf(values)).any():
+    if not (endless := np.isinf(without_sentinels(values, numerals))).any():
         return ()
     values[endless] = np.nan
     return tuple(

@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
+import numpy as np
+
+from oddsmith.core.arrays import Floats
+
 USUAL_MISSING = frozenset(
     {"na", "n/a", "#n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "nil", "?", ".", "\\n"}
 )
@@ -65,8 +69,10 @@ class Numerals:
     @cached_property
     def sentinels(self) -> frozenset[float]:
         """The numbers that `missing` names: -999 is missing also where it is written -999.0."""
-        numbers = (self._number(text) for text in self.missing or ())
-        return frozenset(number for number in numbers if number is not None)
+        read = (self._number(text) or Numerals()._number(text) for text in self.missing or ())
+        numbers = {number for number in read if number is not None}
+        # A 32-bit float holds -99.9 as -99.9000015.
+        return frozenset(numbers | {float(np.float32(each)) for each in numbers if each % 1})
 
     def parse(self, cell: str) -> float | None:
         """The cell's finite number, NaN if it is missing, or None if it is anything else."""
@@ -87,6 +93,13 @@ class Numerals:
             return None
         number = float(self.plain(text))
         return number if math.isfinite(number) else None
+
+
+def without_sentinels(values: Floats, numerals: Numerals) -> Floats:
+    """Put NaN, in place, for the numbers that `missing` lists."""
+    if numerals.sentinels:
+        values[np.isin(values, list(numerals.sentinels))] = np.nan
+    return values
 
 
 SPELLINGS = tuple(

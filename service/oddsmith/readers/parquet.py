@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pyarrow.parquet as pq
 from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.compression import Packed
 from oddsmith.readers.formats import plain_numerals, reading_of
+from oddsmith.readers.headings import fold
 from oddsmith.readers.npy import blank_non_numbers
 from oddsmith.readers.table import Chunk, Known, Strays, Table, require_shape
 from oddsmith.readers.text.arrow import to_mask, to_numpy
@@ -18,7 +20,9 @@ from oddsmith.readers.text.cells import ColumnCells
 from oddsmith.readers.text.values import read_numbers, read_strings
 from oddsmith.schemas.options import ReadOptions
 
-_CHUNK_CELLS = 1 << 20
+_CHUNK_BYTES = 8 << 20
+_PROBED_ROWS = 256
+_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _LEAST_CELL_BYTES = 2
 """The least that a cell counts towards the size limit: equal values pack to almost nothing."""
 
@@ -34,32 +38,44 @@ class ParquetTable(Table):
             unpacked = sum(group.total_byte_size for group in groups)
             # pandas stores a frame's unnamed index as a column.
             kept = {at: one for at, one in enumerate(schema) if "__index_level_" not in one.name}
-        self._stored, fields = list(kept), kept.values()
+        self._fields = fields = list(kept.values())
+        self._is_selective = len(set(schema.names)) == len(schema.names)
+        self._stored = list(kept)
         self.width = len(fields)
         require_shape(metadata.num_rows, self.width)
         file.require_room(max(unpacked, _LEAST_CELL_BYTES * metadata.num_rows * self.width))
         self.names: tuple[str, ...] = tuple(field.name.strip() for field in fields)
         self.text_columns = frozenset(at for at, one in enumerate(fields) if not _is_number(one))
         self.numerals = plain_numerals(options, known)
-        self.reading = reading_of("parquet", self.numerals, header=True)
+        trained = (known and known.reading.time_units) or {}
+        self._units = {fold(name): unit for name, unit in trained.items()}
+        units = {
+            n: unit for n, f in zip(self.names, fields, strict=True) if (unit := _unit(f.type))
+        }
+        self.reading = reading_of("parquet", self.numerals, header=True, time_units=units or None)
 
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
-        start = 0
+        start, used = 0, sorted({*numbers, *strings}) or [0]
+        names = [self._fields[at].name for at in used]
+        picked = names if self._is_selective else [self._stored[at] for at in used]
         with self._opened() as parquet:
-            for batch in parquet.iter_batches(max(256, _CHUNK_CELLS // self.width)):
+            read = partial(parquet.iter_batches, columns=names if self._is_selective else None)
+            for batch in read(_batch_rows(parquet, next(read(_PROBED_ROWS), None))):
                 if batch.num_rows:
-                    yield self._chunk(batch.select(self._stored), numbers, strings).moved(start)
+                    columns = dict(zip(used, batch.select(picked).columns, strict=True))
+                    yield self._chunk(columns, batch.num_rows, numbers, strings).moved(start)
                     start += batch.num_rows
         require_shape(start, self.width)
 
     def _chunk(
-        self, batch: pa.RecordBatch, numbers: Sequence[int], strings: Sequence[int]
+        self, batch: dict[int, pa.Array], rows: int, numbers: Sequence[int], strings: Sequence[int]
     ) -> Chunk:
-        values = np.empty((batch.num_rows, len(numbers)))
+        values = np.empty((rows, len(numbers)))
         strays: list[Strays] = []
         for position, column in enumerate(numbers):
-            if column in self.text_columns:
-                cells = ColumnCells(pa.table({str(column): self._text(batch, column)}))
+            # A decimal's digits give the nearest float, which Arrow's own cast may miss.
+            if column in self.text_columns or pa.types.is_decimal(batch[column].type):
+                cells = ColumnCells(pa.table({str(column): self._text(batch[column], column)}))
                 values[:, position, None], found = read_numbers(cells, [column], self.numerals)
                 strays += found
             else:
@@ -67,20 +83,26 @@ class ParquetTable(Table):
                 gaps = to_mask(floats.is_null())
                 values[:, position] = np.where(gaps, np.nan, to_numpy(floats, np.float64))
         strays += blank_non_numbers(values, numbers, 0, self.numerals)
-        texts = tuple(read_strings(self._text(batch, column)) for column in strings)
+        texts = tuple(read_strings(self._text(batch[column], column)) for column in strings)
         return Chunk(0, values, texts, tuple(strays))
 
-    def _text(self, batch: pa.RecordBatch, column: int) -> pa.Array:
+    def _text(self, cells: pa.Array, column: int) -> pa.Array:
+        name, kind = self.names[column], cells.type
+        if unit := _unit(kind) and self._units.get(fold(name)):
+            cells = _in_unit(cells, unit)
+        if isinstance(kind, pa.UuidType):
+            cells = pa.array([cell and str(cell) for cell in cells.to_pylist()], pa.string())
         try:
-            text = batch[column].cast(pa.string())
+            text = cells.cast(pa.string())
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            name = self.names[column]
+            text = None
+        if text is None or pa.types.is_fixed_size_binary(cells.type):  # As an interval is stored.
             raise InvalidError(
                 "bad_file",
-                f"Column {quote(name)} is of the type {quote(batch[column].type)}, which is "
-                "neither numbers nor text. Split it into columns, or name it in `ignore`.",
+                f"Column {quote(name)} is of the type {quote(kind)}, which is neither numbers nor "
+                "text. Split it into columns, or name it in `ignore`.",
                 column=name,
-            ) from None
+            )
         text.validate(full=True)
         return pc.fill_null(text, "")
 
@@ -108,3 +130,36 @@ open_file = ParquetTable
 def _is_number(field: pa.Field) -> bool:
     kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
     return any(is_kind(field.type) for is_kind in kinds)
+
+
+def _batch_rows(parquet: pq.ParquetFile, first: pa.RecordBatch | None) -> int:
+    """Size batches by the first rows and, as later ones may be longer, by the stored bytes."""
+    if first is None or not first.num_rows:
+        return _PROBED_ROWS
+    metadata, names = parquet.metadata, set(first.schema.names)
+    row_bytes = max(first.nbytes / first.num_rows, 8 * first.num_columns)
+    paths = (metadata.schema.column(at).path for at in range(metadata.num_columns))
+    leaves = [at for at, path in enumerate(paths) if path in names]
+    texts = [at for at in leaves if metadata.schema.column(at).physical_type == "BYTE_ARRAY"]
+    for group in map(metadata.row_group, range(metadata.num_row_groups) if texts else ()):
+        stored = sum(group.column(at).total_uncompressed_size for at in texts)
+        row_bytes = max(row_bytes, stored / max(1, group.num_rows))
+    return max(_PROBED_ROWS, int(_CHUNK_BYTES / row_bytes))
+
+
+def _unit(kind: pa.DataType) -> str | None:
+    """Spell the unit of a duration, a time or a timestamp, with any zone."""
+    return " ".join(filter(None, [getattr(kind, "unit", None), getattr(kind, "tz", None)])) or None
+
+
+def _in_unit(cells: pa.Array, spelt: str) -> pa.Array:
+    """Put times in the unit and zone that the model learnt them in."""
+    unit, _, zone = spelt.partition(" ")
+    if unit not in _PER_SECOND or spelt == _unit(cells.type):
+        return cells
+    if pa.types.is_duration(cells.type):
+        counts = cells.cast(pa.int64()).cast(pa.float64(), safe=False)
+        return pc.divide(pc.multiply(counts, _PER_SECOND[unit]), _PER_SECOND[cells.type.unit])
+    if pa.types.is_timestamp(cells.type):
+        return cells.cast(pa.timestamp(unit, zone or None), safe=False)
+    return cells.cast((pa.time32 if unit in ("s", "ms") else pa.time64)(unit), safe=False)

@@ -11,7 +11,7 @@ from oddsmith.readers.compression import NamedFile
 from oddsmith.readers.faults import parts_disagree
 from oddsmith.readers.formats import open_table, sniff
 from oddsmith.readers.headings import Heading, PlainNames, distinct_names
-from oddsmith.readers.table import Chunk, Known, Table
+from oddsmith.readers.table import Chunk, Doubt, Known, Table
 from oddsmith.schemas.options import ReadOptions
 
 
@@ -34,6 +34,10 @@ class Part:
                 strays = (replace(one, column=positions.index(one.column)) for one in chunk.strays)
                 yield replace(chunk, strays=tuple(strays))
 
+    def where(self, row: int) -> tuple[str, int | None]:
+        location, line = self.table.where(row)
+        return f"{location} of {self.name!r}", line
+
 
 Opener = Callable[[Callable[[NamedFile], Part | None], Sequence[NamedFile]], Iterable[Part | None]]
 """A `map` that opens files, in this process or on a cluster."""
@@ -49,22 +53,28 @@ class PartsTable(Table):
         """The first row of each part, as far as they have been read."""
 
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
+        return self.joined(lambda part: part.chunks(numbers, strings))
+
+    def joined(self, read: Callable[[Part], Iterator[Chunk]]) -> Iterator[Chunk]:
+        """Read each part in turn, and number the rows through all."""
         self.starts, rows = [], 0
         for part in self.parts:
             self.starts.append(start := rows)
-            for chunk in part.chunks(numbers, strings):
+            for chunk in read(part):
                 yield chunk.moved(start)
                 rows += chunk.rows
         if not rows:
             raise _no_rows()
+
+    def doubts(self) -> Sequence[Doubt]:
+        return self.parts[0].table.doubts()
 
     def line(self, row: int) -> int | None:
         return self.where(row)[1]
 
     def where(self, row: int) -> tuple[str, int | None]:
         at = bisect_right(self.starts, row) - 1
-        location, line = self.parts[at].table.where(row - self.starts[at])
-        return f"{location} of {self.parts[at].name!r}", line
+        return self.parts[at].where(row - self.starts[at])
 
 
 def open_parts(

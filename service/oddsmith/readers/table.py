@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,6 +92,15 @@ class Known:
     """Which of them held words."""
 
 
+class Doubt(NamedTuple):
+    """A reader's reason for a warning of training, if the column is then used as numbers."""
+
+    code: str
+    column: int | None
+    message: str
+    """With a slot for `{column}`."""
+
+
 class Table(ABC):
     """A file, or JSON rows, whose shape is settled and whose rows are still unread."""
 
@@ -111,6 +120,14 @@ class Table(ABC):
     @abstractmethod
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
         """Read every row, in flat memory. A column may be in both lists. It may be called again."""
+
+    def doubts(self) -> Sequence[Doubt]:
+        """Say what may have been misread, once the rows have been read."""
+        return ()
+
+    def given(self, column: int) -> list[Any] | None:
+        """List a column's values, if they came with types of their own."""
+        return None
 
     def line(self, row: int) -> int | None:
         """The file's line, from 1, on which a row starts. It may be slow: it is for errors."""

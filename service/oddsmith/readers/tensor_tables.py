@@ -11,7 +11,7 @@ from oddsmith.readers.faults import not_a_number
 from oddsmith.readers.headings import Heading
 from oddsmith.readers.json_rows import spelt, strings_of
 from oddsmith.readers.npy import ArrayTable, blank_non_numbers
-from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.numerals import Numerals, missing_spellings
 from oddsmith.readers.sparse import sparse_chunk
 from oddsmith.readers.sparse_json import SparseRowsTable
 from oddsmith.readers.table import Chunk, Known, Strays, Strings, Table
@@ -43,8 +43,12 @@ def tensor_table(tensors: Mapping[str, Tensor], known: Known) -> Table:
             return SparseRowsTable(matrix.tolist(), None, known)
         return _SparseMatrixTable(matrix, known)
     if matrix.dtype.kind in "bO":
-        return _ColumnsTable(list(matrix.T), None)
-    return ArrayTable(lambda: matrix, Numerals())
+        return _ColumnsTable(list(matrix.T), None, known)
+    return ArrayTable(lambda: matrix, _numerals(known))
+
+
+def _numerals(known: Known) -> Numerals:
+    return Numerals(missing=missing_spellings(known.reading.missing))
 
 
 def _is_column_name(name: str, known: Known) -> bool:
@@ -76,13 +80,16 @@ def _by_name(tensors: Mapping[str, Tensor], known: Known) -> Table:
             f"There is no tensor for {quote_some(absent)}, only for {quote_some(names)}. Send one "
             "for each of the model's columns, or one matrix with all of them.",
         )
-    return _ColumnsTable(columns, names)
+    return _ColumnsTable(columns, names, known)
 
 
 class _ColumnsTable(Table):
     """A table with one array for each column. NaN, a blank and null are missing values."""
 
-    def __init__(self, columns: Sequence[Tensor], names: tuple[str, ...] | None) -> None:
+    def __init__(
+        self, columns: Sequence[Tensor], names: tuple[str, ...] | None, known: Known
+    ) -> None:
+        self.numerals = _numerals(known)
         self._columns, self.names, self.width = columns, names, len(columns)
         self.reading = Reading(format="npy", header=names is not None)
 

@@ -20,18 +20,20 @@ _CELL_SCHEMA = {"type": ["number", "string", "boolean", "null"]}
 _ROW_SCHEMA: dict[str, Any] = {
     "anyOf": [
         {"type": "array", "items": _CELL_SCHEMA},
-        {"type": "object", "additionalProperties": _CELL_SCHEMA},
+        {"type": "object", "additionalProperties": True},
     ]
 }
 
 Cell = Annotated[
     _Whole | _Finite | StrictStr | StrictBool | None, _IN_ORDER, WithJsonSchema(_CELL_SCHEMA)
 ]
+_Nested = list[Any] | dict[str, Any]
+"""Allowed under a key that is not read."""
 # The first alternative is there for speed: most rows hold only numbers.
 Row = Annotated[
     Annotated[list[_Exact], _FAIL_FAST]
     | Annotated[list[Cell], _FAIL_FAST]
-    | Annotated[dict[str, Cell], _FAIL_FAST],
+    | Annotated[dict[str, Annotated[Cell | _Nested, _IN_ORDER]], _FAIL_FAST],
     _IN_ORDER,
     WithJsonSchema(_ROW_SCHEMA),
 ]

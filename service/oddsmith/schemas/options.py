@@ -42,6 +42,9 @@ Texts = Annotated[list[Text], BeforeValidator(_listed)]
 Penalty = Annotated[float, Field(ge=0, le=1e100)] | Literal["auto"]
 Price = Annotated[float, Field(ge=1e-30, le=1e30)]
 Probability = Annotated[float, Field(ge=0, le=1)]
+Unlabelled = Annotated[
+    Literal["refuse", "skip"], Field(description="What to do with a row that has no label.")
+]
 Source = Annotated[
     str | None,
     Field(
@@ -58,8 +61,13 @@ class ReadOptions(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    format: Literal["table", "libsvm", "parquet", "npy"] | None = Field(
-        None, description="The file's format. Text may also be packed with gzip."
+    format: Literal["table", "libsvm", "parquet", "npy", "xlsx", "jsonl"] | None = Field(
+        None,
+        description="The file's format; `xlsx` is any workbook. Text may also be packed with gzip, "
+        "bzip2, zstd or ZIP.",
+    )
+    sheet: Text | None = Field(
+        None, description="A workbook's sheet: a name, or a position from 1."
     )
     delimiter: Literal[",", ";", "\t", "|", " "] | None = Field(
         None,
@@ -81,6 +89,9 @@ class ReadOptions(BaseModel):
         None,
         description="The spellings of a missing value, in place of the usual ones; "
         "comma-separated or repeated. A blank is always missing.",
+    )
+    missing_in: Texts | None = Field(
+        None, description="A missing value in one column alone, such as `income:-999`."
     )
     encoding: str | None = Field(
         None, description="The text encoding. Default: the Content-Type's charset, or UTF-8."
@@ -174,6 +185,16 @@ class TrainOptions(ReadOptions):
         None, description="Columns to leave out: names or positions, comma-separated or repeated."
     )
     categorical: Texts | None = Field(None, description="Columns to treat as categories.")
+    verbatim: Texts | None = Field(
+        None, description="Categories that are compared as written, so that 042 and 42 differ."
+    )
+    numeric: Texts | None = Field(
+        None, description="Columns of numbers with a unit, such as `36 months`, to read as numbers."
+    )
+    unlabelled: Unlabelled = "refuse"
+    standard_errors: Literal["model", "robust"] = Field(
+        "model", description="`robust` takes `weight` as sampling weights. It needs `l2=0`."
+    )
     features: Literal["plain", "auto"] = Field(
         "plain",
         description="`auto` chooses curves, missing flags, dates, text and a few pairs from the "
@@ -261,6 +282,11 @@ class TrainOptions(ReadOptions):
 
     @model_validator(mode="after")
     def _options_apply(self) -> Self:
+        is_free = self.l2 == 0 or (
+            self.l2 is None and self.task == "regression" and not self.smooths
+        )
+        if self.standard_errors != "model" and (self.l1 or not is_free):
+            raise ValueError("`standard_errors=robust` needs `l2=0`, and no `l1`")
         if self.learning_rate is not None and self.solver not in ("auto", "gd"):
             raise ValueError(f"`learning_rate` applies to `solver=gd`, not `solver={self.solver}`")
         if self.task == "regression":
@@ -302,8 +328,9 @@ class ScoreOptions(ReadOptions):
 class PredictOptions(ScoreOptions):
     """How to predict."""
 
-    keep: Texts | None = Field(
-        None, description="Columns to copy, as written, into a CSV reply (`Accept: text/csv`)."
+    keep: Texts | None = Field(None, description="Columns to copy, as written, into the reply.")
+    escape_formulas: bool = Field(
+        True, description="In a CSV reply, put `'` before a kept cell that a spreadsheet would run."
     )
     explain: int | None = Field(
         None,
@@ -320,3 +347,4 @@ class ErrorRateOptions(ScoreOptions):
         None, description="The label's column. Default: the same as in the training file."
     )
     source: Source = None
+    unlabelled: Unlabelled = "refuse"

@@ -40,7 +40,7 @@ class Notice(Reply):
 class Reading(Reply):
     """How the training data was read."""
 
-    format: Literal["table", "libsvm", "parquet", "npy", "json"]
+    format: Literal["table", "libsvm", "parquet", "npy", "json", "xlsx"]
     header: bool = False
     delimiter: str | None = Field(None, description="A space stands for any run of blanks.")
     quote: Annotated[Quote | None, only_if_set("Absent for the usual double quote.")] = None
@@ -49,6 +49,10 @@ class Reading(Reply):
     missing: list[str] | None = Field(None, description="The `missing` option, where given.")
     encoding: str | None = None
     skipped_lines: int = Field(0, description="Lines above the header or the first row.")
+    sheet: Annotated[str | None, only_if_set("A workbook's sheet.")] = None
+    time_units: Annotated[
+        dict[str, str] | None, only_if_set("Parquet: each column of times, to its unit and zone.")
+    ] = None
     first_index: int | None = Field(None, description="LIBSVM: whether indexes start at 0 or 1.")
 
     @property
@@ -64,6 +68,7 @@ class Column(Reply):
     type: ColumnType
     missing: int = Field(0, description="How many training rows had no value.")
     levels: list[str] | None = Field(None, description="A category's levels, sorted.")
+    unit: Annotated[str | None, only_if_set("What its numbers were written with.")] = None
 
 
 class LeftOut(Reply):
@@ -151,6 +156,10 @@ class Prediction(Reply):
     probabilities: list[list[float]] | None = Field(description="A row each, in class order.")
     warnings: list[Notice]
     explanations: list[Explanation] | None = Field(None, description="With `explain`, a row each.")
+    kept: Annotated[
+        dict[str, list[int | float | str | bool | None]] | None,
+        only_if_set("With `keep`: each column's values, which from a file are text."),
+    ] = None
 
 
 class ModelSummary(Reply):

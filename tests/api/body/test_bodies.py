@@ -95,7 +95,6 @@ def test_the_first_of_two_content_types_counts(client):
     ("body", "code", "words"),
     [
         ("", "empty_file", "--data-binary"),
-        ("[[1], [2]]", "bad_json", '{"instances": [['),
         ("[1, 2]", "bad_json", '{"instances": [['),
         ('{"instances": [[1]', "bad_json", "line 1"),
         ("{instances: [[1]]}", "bad_json", "broken"),

@@ -11,8 +11,8 @@ from oddsmith.api.openapi_parts import EXAMPLE_ALIAS, problems
 from oddsmith.api.service import Service, service_of
 from oddsmith.errors import TooLargeError
 from oddsmith.handlers.answer import JSON
-from oddsmith.handlers.inputs.json_body import parse_json
 from oddsmith.handlers.inputs.option_merging import GivenOptions
+from oddsmith.readers.json_lines import parse_json
 from oddsmith.schemas.bodies import Alias, AliasList, AliasTarget
 from oddsmith.schemas.names import AliasName
 

@@ -1,32 +1,32 @@
 """A JSON body to validated rows and options, or to a short message that never echoes the rows."""
 
-import codecs
 import re
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 import orjson
-from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError
+from pydantic import BaseModel, ConfigDict, PlainValidator
 
 from oddsmith.core.arrays import Floats
-from oddsmith.errors import InvalidError, quote
+from oddsmith.errors import InvalidError
 from oddsmith.handlers.inputs.data import Data, DataOptions
 from oddsmith.handlers.inputs.option_merging import GivenOptions, body_and_source, inapplicable
+from oddsmith.readers.formats import JSON, plain_numerals
+from oddsmith.readers.json_lines import bare_rows, bare_table, is_lines, parse_json
 from oddsmith.readers.json_rows import NumberRowsTable, RowsTable, pack_rows
 from oddsmith.readers.sparse_json import SparseRowsTable
 from oddsmith.readers.table import Known, Table
 from oddsmith.schemas.bodies import LabelledRows, Rows
 from oddsmith.schemas.options import ReadOptions, ScoreOptions
 
-Body = TypeVar("Body", bound=BaseModel)
-
 READING_OPTIONS = frozenset(ReadOptions.model_fields)
-_CELL_RULE = "must be a finite number, text, true, false, or null for a missing value"
+_FILE_OPTIONS = READING_OPTIONS - {"format", *JSON.options}
 _NO_LABELS = "The rows have no labels. Add `labels`, a list with one for each row"
 _ROWS_SHAPE = '{"instances": [[5.1, 3.5], [6.2, 2.9]]}'
 _LABELLED_SHAPE = '{"instances": [[5.1, 3.5], [6.2, 2.9]], "labels": [0, 1]}'
 _MOST_PACKED_BYTES = 1 << 20
+_LIST = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[")
 _QUOTE, _U, _L = b'"ul'
 
 
@@ -39,32 +39,48 @@ def json_data(
 def _table(rows: Any, labels: list[Any] | None, options: ReadOptions, known: Known | None) -> Table:
     if not isinstance(rows, list):
         if known and rows.shape[1] == len(known.inputs) and not known.reading.sparse:
-            return NumberRowsTable(rows)
+            return NumberRowsTable(rows, plain_numerals(options, known))
         rows = rows.tolist()
     if known and known.reading.sparse:
         if labels is None and hasattr(options, "label"):
             raise InvalidError("missing_labels", _NO_LABELS + ".")
         return SparseRowsTable(rows, labels, known)
-    return RowsTable(rows, labels, known)
+    return RowsTable(rows, labels, known, plain_numerals(options, known))
 
 
 def read_json_rows(text: bytes, given: GivenOptions[DataOptions]) -> Data[DataOptions]:
     """Parse a body, and validate its keys along with the options that came beside it."""
+    if _is_bare(text, given):
+        options, bare = _for_json(given.validated), bare_rows(text)
+        lone = bare[0] if len(bare) == 1 and type(bare[0]) is dict else {}
+        if {*map(type, lone.values())} != {list}:  # Else it is an envelope with a misspelt key.
+            return Data(options, partial(bare_table, bare, options), len(bare))
     rows: Rows | _NumberRows
     if "label" in given.names:
         rows = parse_json(text, LabelledRows, _LABELLED_SHAPE)
     else:
         rows = _number_rows(text) or parse_json(text, Rows, _ROWS_SHAPE)
-    options = given.validated_with(rows.model_extra)
-    named = options.model_fields_set
-    if "source" in named:
-        raise body_and_source()
-    if not READING_OPTIONS.isdisjoint(named):
-        raise inapplicable(min(named & READING_OPTIONS), "to JSON rows, only to files")
+    options = _for_json(given.validated_with(rows.model_extra))
     if type(rows) is not LabelledRows:
         return json_data(options, rows.instances)
     _check_label_source(rows, options)
     return json_data(options, rows.instances, rows.labels)
+
+
+def _is_bare(text: bytes, given: GivenOptions[DataOptions]) -> bool:
+    """Tell rows that come with no envelope. One object is a row only if the model is named."""
+    if _LIST.match(text) or is_lines(text):
+        return True
+    return b'"instances"' not in text and given.has("model_id")
+
+
+def _for_json(options: DataOptions) -> DataOptions:
+    named = options.model_fields_set
+    if "source" in named:
+        raise body_and_source()
+    if not _FILE_OPTIONS.isdisjoint(named) or options.format not in (None, "jsonl"):
+        raise inapplicable(min(named & _FILE_OPTIONS, default="format"), "to JSON rows")
+    return options
 
 
 def _matrix(rows: Any) -> Floats:
@@ -94,46 +110,6 @@ def _number_rows(text: bytes) -> _NumberRows | None:
             except ValueError:
                 pass  # The general way says what is wrong.
     return None
-
-
-def parse_json(text: bytes, schema: type[Body], shape: str) -> Body:
-    """Validate a body. `shape` is an example of a right one, for the message."""
-    try:
-        return schema.model_validate_json(text.removeprefix(codecs.BOM_UTF8))
-    except ValidationError as error:
-        faults = error.errors(include_url=False, include_input=False)
-    if faults[0]["type"] == "json_invalid":
-        cause = faults[0]["ctx"]["error"]
-        line = re.search(r"line (\d+)", cause)
-        raise InvalidError(
-            "bad_json",
-            f"The JSON is broken: {cause}. Send one object, such as {shape}.",
-            line=int(line[1]) if line else None,
-        )
-    raise _misshapen([fault["loc"] for fault in faults], shape)
-
-
-def _misshapen(paths: list[tuple[int | str, ...]], shape: str) -> InvalidError:
-    """Name the fault, from where each alternative for a row failed: (key, row, which, cell)."""
-    # The last to reach a cell is the most lenient, so that cell is really at fault.
-    cells = [path for path in paths if path[:1] == ("instances",) and len(path) > 3]
-    match cells[-1] if cells else paths[0]:
-        case ("instances", int(row), _, int(cell), *_):
-            detail = f"Value {cell + 1} in row {row + 1} of `instances` {_CELL_RULE}."
-            return InvalidError("bad_value", detail)
-        case ("instances", int(row), _, str(name), *_):
-            detail = f"Column {quote(name)} in row {row + 1} of `instances` {_CELL_RULE}."
-            return InvalidError("bad_value", detail, column=name[:200])
-        case ("labels", int(row), *_):
-            detail = f"Label {row + 1} must be a finite number, text, true or false."
-            return InvalidError("bad_value", detail)
-        case ("instances", int(row), *_):
-            cause = f"Row {row + 1} of `instances` is not a list or an object"
-        case (key, *_):
-            cause = f"The JSON needs a list under `{key}`"
-        case _:
-            cause = "The JSON is not an object"
-    return InvalidError("bad_json", f"{cause}. The right shape is {shape}.")
 
 
 def _check_label_source(body: LabelledRows, options: ReadOptions) -> None:

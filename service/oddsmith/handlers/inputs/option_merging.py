@@ -28,7 +28,10 @@ class GivenOptions(Generic[Options]):
     def __init__(self, schema: type[Options], *groups: Pairs) -> None:
         self.schema, self.groups = schema, groups
         self.names = option_names(schema)
-        self.has_source = any(name == "source" for pairs in groups for name, _ in pairs)
+        self.has_source = self.has("source")
+
+    def has(self, option: str) -> bool:
+        return any(name == option for pairs in self.groups for name, _ in pairs)
 
     @cached_property
     def validated(self) -> Options:

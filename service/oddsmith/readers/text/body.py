@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from oddsmith.errors import InvalidError
 from oddsmith.readers.numerals import is_numeral
 from oddsmith.readers.text.decoding import TextBlock, TextSource, count_lines
 from oddsmith.readers.text.head import is_comment
 from oddsmith.readers.text.splitting import BLANKS, RowShape, split_records, whole_records
+
+END_OF_DUMP = "\\."
 
 _HASH_LINE = re.compile(rb"^[ \t]*#[^\n]*", re.MULTILINE)
 _QUOTED = re.compile(rb'"[^"]*"')
@@ -27,11 +29,15 @@ class DataLines:
     starts_with_numbers: bool
     shape: RowShape | None
     """None where `quote` was given, so that no quote counts as a stray."""
+    header: bytes = b""
+    """The header's line, which comes again in files that were joined."""
+    repeats: set[int] = field(default_factory=set)
+    """The lines on which it has been met."""
 
     def blocks(self) -> Iterator[tuple[TextBlock, bool]]:
         """Blocks of whole records, and whether each is quoted strictly."""
         blocks = self.source.blocks(self.first_line - 1)
-        blocks = self._uncommented(map(_unfenced, blocks) if self.fenced else blocks)
+        blocks = self._uncommented(map(self._without_marks, blocks))
         return whole_records(blocks, self.delimiter, self.shape)
 
     def is_remark(self, line: str) -> bool:
@@ -47,6 +53,19 @@ class DataLines:
             return not (record.fits(self.width) and has_number)
         is_spaced = line.lstrip("#")[:1] in ("", " ")
         return is_spaced and not self.width <= len(record.cells) <= self.cells
+
+    def _without_marks(self, block: TextBlock) -> TextBlock:
+        """Blank each repeat of the header, and the mark that ends a dump or a code block."""
+        data, ending = block.data, block.data[-20:].rstrip()
+        mark = ending[ending.rfind(b"\n") + 1 :]
+        if mark == END_OF_DUMP.encode() or (self.fenced and mark == b"```"):
+            data = data[: data.rfind(mark)] + b"\n"
+        if self.header and self.header in data:
+            repeat = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?%s$" % re.escape(self.header))
+            if found := repeat.search(data):
+                self.repeats.add(block.first_line + data.count(b"\n", 0, found.start()))
+                data = repeat.sub(b"", data).removesuffix(b"\n") + b"\n"
+        return block if data is block.data else TextBlock(block.first_line, data)
 
     def _uncommented(self, blocks: Iterable[TextBlock]) -> Iterator[TextBlock]:
         """Replace each comment with a blank line. A line inside a quoted cell is no comment."""
@@ -79,10 +98,3 @@ class DataLines:
                     'value or no row. Write "" for a missing value, or remove the line.',
                     gap,
                 )
-
-
-def _unfenced(block: TextBlock) -> TextBlock:
-    """The block, with a blank line in place of the fence that closes a code block."""
-    text = block.data.rstrip()
-    start = text.rfind(b"\n") + 1
-    return TextBlock(block.first_line, text[:start] + b"\n") if text[start:] == b"```" else block

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from oddsmith.errors import JOINED_LINES_HINT, InvalidError, count, quote
 from oddsmith.limits import MAX_COLUMNS
@@ -9,10 +10,11 @@ from oddsmith.readers.compression import Packed
 from oddsmith.readers.formats import plain_numerals, reading_of
 from oddsmith.readers.numerals import Numerals, is_numeral
 from oddsmith.readers.table import Known
-from oddsmith.readers.text.body import DataLines
+from oddsmith.readers.text.body import END_OF_DUMP, DataLines
 from oddsmith.readers.text.cells import split_flat
 from oddsmith.readers.text.decoding import TextSource, count_lines
 from oddsmith.readers.text.delimiter import declared_delimiter, find_delimiter
+from oddsmith.readers.text.first_doubts import first_doubts
 from oddsmith.readers.text.head import MISSING, NUMBER, WORD, Head, Sample, kinds, read_head
 from oddsmith.readers.text.header import FirstRow, is_header, names_the_inputs, unsure_of_header
 from oddsmith.readers.text.marks import find_marks
@@ -55,11 +57,14 @@ def open_text(source: TextSource, options: ReadOptions, known: Known | None = No
     sizes = page.cells, page.width
     body = DataLines(source, page.delimiter, first_line, *sizes, fenced, numeric, shape)
     width = _find_width(page, body, header, known)
-    body = replace(body, width=width)
+    is_telling = header and width > 1 and not all(map(is_numeral, filter(None, header.cells)))
+    repeat = page.head.text(header) if header and is_telling else ""
+    body = replace(body, width=width, header=repeat.encode())
     if known is not None and width == 1 == len(known.inputs) and not fenced:
         body.refuse_gaps(header.line + 1 if header else first_line)
     rows = page.rows(start, width)
-    rows = [at for at in rows if not body.is_remark(page.head.text(page.records[at]))]
+    texts = {at: page.head.text(page.records[at]).lstrip("\ufeff") for at in rows}
+    rows = [at for at in rows if not (body.is_remark(texts[at]) or texts[at] == repeat)]
     sample = page.sample(rows, width)
     lines = [page.records[at].line for at in rows]
     marks = find_marks(sample, lines, page.delimiter, options, known)
@@ -77,7 +82,10 @@ def open_text(source: TextSource, options: ReadOptions, known: Known | None = No
         encoding=source.encoding,
         skipped_lines=(header or page.records[top]).line - 1,
     )
-    return TextTable(body, reading, width, numerals, names, _text_columns(sample))
+    guessed_commas = numerals.decimal == "," and not options.decimal
+    title = None if header else _spaced_title(page, top)
+    doubts = partial(first_doubts, sample, guessed_commas, title)
+    return TextTable(body, reading, width, numerals, names, _text_columns(sample), doubts)
 
 
 def _read_page(head: Head, options: ReadOptions, known: Known | None, numerals: Numerals) -> Page:
@@ -98,7 +106,7 @@ def _read_page(head: Head, options: ReadOptions, known: Known | None, numerals: 
                 f"fewer, and put each row on a line of its own. {JOINED_LINES_HINT}",
                 record.line,
             )
-    if head.text(records[-1]).strip() == "```" and len(records) > 1:
+    if head.text(records[-1]).strip() in ("```", END_OF_DUMP) and len(records) > 1:
         records.pop()
     letters = [kinds(record.cells[: record.filled], numerals.missing_numbers) for record in records]
     padded = [
@@ -141,11 +149,23 @@ def _find_header(
     verdict = is_header(first, known)
     if not verdict and top > 0 and (commented := _commented_header(page, top - 1, known)):
         return commented
+    if not verdict and (title := _spaced_title(page, top)):
+        names = re.split(r"\s{2,}|\t", page.head.text(title).strip())
+        if len(names) == page.width > 1:
+            return TextRecord(title.line, names)
     if verdict is None and not options.header:
         raise unsure_of_header(first, record.line)
     if not (verdict or options.header):
         return None
     return _uncommented(record, page.delimiter) if page.is_comment(top) else record
+
+
+def _spaced_title(page: Page, top: int) -> TextRecord | None:
+    """Find a line of words just above spaced columns, which could be names that hold spaces."""
+    above = page.records[top - 1]
+    is_near = top and above.line + 1 == page.records[top].line and not page.is_comment(top - 1)
+    is_long = page.width < len(above.cells) <= 3 * page.width
+    return above if is_near and is_long and page.delimiter == BLANKS else None
 
 
 def _commented_header(page: Page, at: int, known: Known | None) -> TextRecord | None:

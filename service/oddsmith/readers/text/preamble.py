@@ -65,7 +65,13 @@ class Page:
     def first_row(self, at: int) -> FirstRow:
         """A record, to be judged against the rows below it."""
         width = max(self.width, self.records[at].filled)
-        below = self.sample(self.rows(at + 1, self.width), width)
+        rows = self.rows(at + 1, self.width)
+        if self.over_numbers(at, WORD):  # Joined files repeat their header.
+            own = self.head.text(self.records[at])
+            rows = [
+                row for row in rows if self.head.text(self.records[row]).lstrip("\ufeff") != own
+            ]
+        below = self.sample(rows, width)
         return FirstRow(self.records[at].cells[:width], self.kinds[at][:width], below)
 
     def over_numbers(self, at: int, kind: str) -> int:

@@ -1,6 +1,6 @@
 """Delimited text as a `Table`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,11 +8,10 @@ from oddsmith.core.threads import ordered_map
 from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.faults import parts_disagree
 from oddsmith.readers.numerals import Numerals
-from oddsmith.readers.table import Chunk, Strings, Table
+from oddsmith.readers.table import Chunk, Doubt, Strings, Table
 from oddsmith.readers.text.body import DataLines
 from oddsmith.readers.text.cells import split_columns, split_flat
 from oddsmith.readers.text.decoding import TextBlock
-from oddsmith.readers.text.totals import refusing_totals
 from oddsmith.readers.text.values import read_numbers, read_strings
 from oddsmith.schemas.replies import Reading
 
@@ -27,11 +26,9 @@ class TextTable(Table):
     numerals: Numerals
     names: tuple[str, ...] | None
     text_columns: frozenset[int]
+    first_doubts: Callable[[], Iterable[Doubt]] = tuple
 
     def chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
-        return refusing_totals(self, self._chunks(numbers, strings))
-
-    def _chunks(self, numbers: Sequence[int], strings: Sequence[int]) -> Iterator[Chunk]:
         row = 0
         for chunk in ordered_map(partial(self._parse, numbers, strings), self.body.blocks()):
             if chunk is not None:
@@ -39,6 +36,13 @@ class TextTable(Table):
                 row += chunk.rows
         if not row:
             raise no_rows("The file has no rows.")
+
+    def doubts(self) -> list[Doubt]:
+        found = [*self.first_doubts()]
+        if lines := self.body.repeats:
+            message = f"Line {min(lines):,} repeats the header. Every such line is skipped."
+            found.append(Doubt("repeated_header", None, message))
+        return found
 
     def line(self, row: int) -> int | None:
         for block, _ in self.body.blocks():

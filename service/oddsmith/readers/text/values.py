@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddsmith.core.arrays import Floats, Ints, Mask
-from oddsmith.readers.numerals import Numerals
+from oddsmith.readers.numerals import Numerals, without_sentinels
 from oddsmith.readers.table import Strays, Strings, as_slice
 from oddsmith.readers.text.arrow import lengths, only, to_arrow, to_mask, to_numpy
 from oddsmith.readers.text.cells import Cells, FlatCells
@@ -27,9 +27,7 @@ def read_numbers(
         numbers[:, part] = values.reshape(cells.rows, -1)
         if len(stray):
             strays += _describe(strings, stray, columns[part])
-    if numerals.sentinels:
-        numbers[np.isin(numbers, list(numerals.sentinels))] = np.nan
-    return numbers, tuple(strays)
+    return without_sentinels(numbers, numerals), tuple(strays)
 
 
 def _plain_numbers(cells: Cells, columns: Sequence[int], numerals: Numerals) -> Floats | None:

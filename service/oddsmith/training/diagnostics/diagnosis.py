@@ -10,6 +10,7 @@ from oddsmith.errors import count, quote, quote_some
 from oddsmith.features.column_warnings import column_warnings
 from oddsmith.schemas.replies import Metrics, Notice
 from oddsmith.training.diagnostics.baseline import Baseline
+from oddsmith.training.diagnostics.placeholders import placeholders
 from oddsmith.training.diagnostics.skill import rare_classes, skill
 from oddsmith.training.diagnostics.suspects import leaks, repeats, screening_rows, separators
 from oddsmith.training.trained import Trained
@@ -45,6 +46,7 @@ def diagnose(trained: Trained, baseline: Baseline, validation: Metrics | None) -
             column=encoder.layout.names[encoder.layout.label],
         )
     yield from _redundant(trained, rows)
+    yield from placeholders(trained)
     yield from column_warnings(encoder, options.intercept)
 
 

@@ -22,6 +22,10 @@ _NOTES: dict[Basis, str] = {
     "deviations and approximate 95% credible intervals, with the penalty as a Gaussian prior. "
     "For p-values and confidence intervals, set `l2=0`.",
 }
+_ROBUST = (
+    "z tests and 95% confidence intervals from robust (sandwich) standard errors, with any "
+    "`weight` as sampling weights. They assume independent rows."
+)
 _REDUNDANT = (
     "Some columns can be computed from the others, or nearly, so their weights are not unique. "
     "`ignore` one of them, or raise `l2` for credible intervals."
@@ -35,10 +39,10 @@ def infer(trained: Trained, baseline: Baseline) -> Inference:
     if obstacle := _obstacle(trained, baseline):
         return Inference(method=None, note=obstacle, **goodness)
     sets = [at for _, at in trained.model.encoder.categories if problem.l2 and problem.intercept]
+    robust = trained.prepared.options.standard_errors == "robust"
     with np.errstate(all="ignore"):  # What no float holds is given as null.
-        spread = uncertainty(
-            trained.prepared.data, problem, trained.fit, [s for s in sets if len(s) > 1]
-        )
+        full = [each for each in sets if len(each) > 1]
+        spread = uncertainty(trained.prepared.data, problem, trained.fit, full, robust)
         if spread is None:
             return Inference(method=None, note=_REDUNDANT, **goodness)
         if spread.freedom is not None and spread.freedom < 1:
@@ -50,7 +54,7 @@ def infer(trained: Trained, baseline: Baseline) -> Inference:
     elif (likelihood := goodness["log_likelihood"]) is not None:
         weights = int(spread.fitted.sum()) * max(1, problem.outputs - 1)
         figures["aic"] = 2 * (weights - likelihood)
-    note = _NOTES[method]
+    note = _ROBUST if robust else _NOTES[method]
     if () in trained.prepared.schema.asked.cuts.values() or trained.prepared.schema.asked.bins_all:
         note += " They do not allow for cuts that were chosen from these same rows."
     if sets:

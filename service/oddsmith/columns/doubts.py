@@ -1,0 +1,108 @@
+"""Warnings of training about readings that are allowed, but perhaps not what was meant."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from oddsmith.columns.dates import look_like_dates
+from oddsmith.columns.layout import Layout
+from oddsmith.columns.levels import Levels
+from oddsmith.columns.roles import Roles
+from oddsmith.columns.survey import Survey
+from oddsmith.core.dataset import collect
+from oddsmith.errors import quote
+from oddsmith.readers.headings import fold
+from oddsmith.schemas.options import TrainOptions
+from oddsmith.schemas.replies import Notice
+
+_POSTCODE = re.compile(r"(?i)(.*[^a-z])?(zip|zip.?code|post(al)?.?code|plz)")
+_NEGATIVE = re.compile(r"-|no|none|neg(ative)?|false|normal|healthy|legit(imate)?|genuine|stayed")
+_MANY_CLASSES, _LONE_CLASSES, _TASTED = 10, 3, 200
+
+
+def doubts(
+    survey: Survey, roles: Roles, layout: Layout, classes: Levels | None, options: TrainOptions
+) -> Iterator[Notice]:
+    if not layout.sparse:
+        yield from _of_columns(survey, roles, layout)
+    if classes:
+        yield from _of_classes(survey, roles, classes, options)
+    if layout.weight is not None and options.l2 == 0 and _has_fractions(survey, layout.weight):
+        name = layout.names[layout.weight]
+        message = (
+            f"`weight` counts as so many rows, but {quote(name)} has fractions. If these are "
+            "sampling weights, the p-values are wrong: set `standard_errors=robust`."
+        )
+        if options.standard_errors == "model":
+            yield Notice(code="fractional_weights", message=message, column=name)
+
+
+def _of_columns(survey: Survey, roles: Roles, layout: Layout) -> Iterator[Notice]:
+    names, numbers = layout.names, set(layout.number_columns)
+    found = {(doubt.code, doubt.column): doubt.message for doubt in survey.table.doubts()}
+    for column in numbers if layout.header else ():
+        if _POSTCODE.fullmatch(names[column]):
+            found.setdefault(("looks_like_codes", column), "{column} is named like a postcode")
+    for (code, at), text in found.items():
+        if at is None:
+            yield Notice(code=code, message=text)
+        elif at in numbers:
+            cure = ", but is read as amounts. If it holds codes, name it in `categorical`."
+            text = text.replace("{column}", f"Column {quote(names[at])}", 1)
+            yield Notice(code=code, message=text + cure * (text[-1] != "."), column=names[at])
+    for column, cells in survey.spellings.items():
+        is_unused = column in layout.category_columns or layout.left_out.get(column) == "identifier"
+        tasted = islice(cells, _TASTED)
+        is_unused &= column not in roles.categorical
+        if is_unused and look_like_dates(tasted, survey.table.numerals):
+            message = (
+                f"Column {quote(names[column])} holds dates, which are not used as such. Name it "
+                "in `dates`, or set `features=auto`."
+            )
+            yield Notice(code="date_column", message=message, column=names[column])
+
+
+def _of_classes(
+    survey: Survey, roles: Roles, classes: Levels, options: TrainOptions
+) -> Iterator[Notice]:
+    name, values = roles.heading.names[roles.label], classes.values
+    cells, numerals = survey.spellings[roles.label], survey.table.numerals
+    if not classes.are_strings and roles.label not in roles.categorical:
+        steps = np.diff(values)
+        is_spread = len(values) > _MANY_CLASSES and steps.sum() > 2 * len(values)
+        if is_spread or np.any(np.array(values, float) % 1):
+            message = (
+                f"Each value of {quote(name)}, such as {values[-1]}, counts as a class of its own. "
+                "If they are amounts or shares, set `task=regression`."
+            )
+            yield Notice(code="numeric_label", message=message, column=name)
+            return
+    if len(values) == 2 and options.positive_class is None and _is_negative(*map(str, values)):
+        message = (
+            f"The positive class is {quote(values[1])}, as it sorts last. If {quote(values[0])} is "
+            "what you look for, name it in `positive_class`."
+        )
+        yield Notice(code="positive_class_guess", message=message, column=name)
+    codes = {cell: classes.find(cell, numerals) for cell in cells}
+    sizes = np.bincount(np.add([*codes.values()], 1), [*cells.values()])[1:]
+    lone = np.flatnonzero(sizes == 1).tolist()
+    for code in lone if len(lone) <= _LONE_CLASSES and len(values) - len(lone) > 1 else ():
+        row, cell = survey.first_of(roles.label, {cell for cell in codes if codes[cell] == code})
+        message = (
+            f"{survey.table.where(row)[0]} is the only row of the class {quote(cell.strip())}. If "
+            "it is a second header, a footer or a slip, remove it."
+        )
+        yield Notice(code="lone_class", message=message, column=name, count=1)
+
+
+def _is_negative(first: str, second: str) -> bool:
+    first, second = fold(first), fold(second)
+    is_denial = re.fullmatch(rf"(?:not?|non|un)[ _-]?{re.escape(first)}", second)
+    return bool(is_denial or (_NEGATIVE.fullmatch(second) and not _NEGATIVE.fullmatch(first)))
+
+
+def _has_fractions(survey: Survey, column: int) -> bool:
+    at = survey.number_columns.index(column)
+    return any(collect(survey.chunks, lambda chunk: (np.asarray(chunk.numbers)[:, at] % 1).any()))
