@@ -143,4 +143,4 @@ def test_the_limit_counts_unpacked_bytes(book, tmp_path):
     ids=["xlsx", "xls", "document"],
 )
 def test_a_damaged_workbook_is_refused(book):
-    assert refusal(trained, book).code == "bad_file"
+    assert "damaged" in refusal(trained, book).detail

@@ -9,6 +9,13 @@ from tests.released.promises import CASES, REPLIES, SURFACE
 from tests.released.service import running
 from tests.released.surface import surface
 
+CHANGED = {
+    "score/missing-in-json": "a wrong result: `missing` was lost on JSON rows",
+    "refuse/train/json-array": "a bare list of rows is read",
+    "refuse/score/keep-in-json": "`keep` works in a JSON reply",
+}
+"""The replies that differ from the release's on purpose."""
+
 
 @pytest.fixture(scope="module")
 def service():
@@ -21,6 +28,8 @@ def test_replies_are_those_of_the_release(service):
     replies = {case.name: case.promise(service) for case in CASES}
     recorded = load(REPLIES)
     assert replies.keys() == recorded.keys()
+    for name in CHANGED:
+        assert any(PROMISE.differences(recorded.pop(name), replies.pop(name)))
     differences = list(PROMISE.differences(recorded, replies))
     assert not differences, "\n".join(differences[:50])
 

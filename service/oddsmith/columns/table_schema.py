@@ -76,7 +76,8 @@ def read_training_table(
         raise InvalidError(
             "no_features",
             "No column is left to predict from: there is only the label, ids and what is "
-            "ignored. If the columns were not split, set `delimiter`.",
+            "ignored. To use dates or free text, name them in `dates` or `text`, or set "
+            "`features=auto`. If the columns were not split, set `delimiter`.",
         )
     _check_numbers(survey, layout, classes is not None, skips := options.unlabelled == "skip")
     notices += doubts(survey, roles, layout, classes, options)

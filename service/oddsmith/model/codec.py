@@ -45,9 +45,7 @@ def write_model(model: FittedModel, file: BinaryIO) -> None:
     encoder = model.encoder
     metadata = model.record.model_dump(mode="json", exclude=_DERIVED)
     stored, arrays = dump_encoder(encoder)
-    metadata["encoder"] = stored.model_dump(
-        mode="json", exclude_defaults=stored.format_version == 1
-    )
+    metadata["encoder"] = stored.model_dump(mode="json")
     if not encoder.layout.sparse:
         metadata["feature_names"] = encoder.feature_names()
     arrays |= {

@@ -73,7 +73,7 @@ def _reading() -> Iterator[None]:
             "The upload is a damaged or locked Excel workbook, or another Office file. Save it "
             "again as .xlsx or CSV, with no password."
         )
-        raise InvalidError("bad_file", detail) from None
+        raise InvalidError("unsupported_format", detail) from None
 
 
 def _content(file: Packed) -> io.BytesIO:
