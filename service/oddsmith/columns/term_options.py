@@ -74,7 +74,7 @@ def with_missing(rules: Rules, heading: Heading, entries: Sequence[str] | None) 
 def _without(word: str, heading: Heading, values: list[str] | None) -> tuple[list[str], bool]:
     """Take a keyword out of an option's values, unless a column has that name."""
     lists = [value.split(",") for value in values or ()]
-    if heading.find(word) is not None:
+    if not values or heading.find(word) is not None:
         return values or [], False
     kept = [[part for part in parts if part.strip().lower() != word] for parts in lists]
     return [",".join(parts) for parts in kept], kept != lists

@@ -32,7 +32,8 @@ class Metadata(ModelInfo):
         if self.inference and (estimates := self.inference.estimates):
             lists = len(estimates) if isinstance(estimates[0], list) else 0
             require(lists == len(classes) * (len(classes) > 2), "`inference` misses a class")
-        for effect in (term.effect for term in self.terms or () if term.effect):
+        effects = [term.effect for term in self.terms or () if term.effect]
+        for effect in effects if any(each.share for each in effects) else ():  # These are drawn.
             points = len(effect.x), *([len(effect.x2)] if effect.x2 else [])
             shape = (len(classes),) * (len(classes) > 2) + points
             is_sound = np.shape(effect.y) == np.shape(effect.band or effect.y) == shape
