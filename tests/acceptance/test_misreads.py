@@ -200,6 +200,14 @@ def test_a_level_that_is_only_called_average_is_data():
     )
 
 
+def test_names_that_hold_the_word_total_are_data():
+    ages = np.random.default_rng(0).integers(35, 45, 300)
+    file = "y,product,age / " + " / ".join(
+        f"{at % 2},Total {at},{age}" for at, age in enumerate(ages)
+    )
+    assert trained(file).record.training.rows == 300
+
+
 def test_a_repeated_header_of_words_is_skipped_with_a_warning():
     model = trained("y,colour / no,red / yes,blue / y,colour / yes,blue / no,red", header=True)
     assert (model.record.classes, model.record.training.rows) == (["no", "yes"], 4)
@@ -278,6 +286,7 @@ def test_missing_in_holds_for_its_column_alone_and_carries_over():
     )
     assert [column.missing for column in model.info().columns] == [3, 0]
     assert predicted(model, [[-9, -9]]) == predicted(model, [[None, -9]])
+    assert predicted(model, "a,b / -9,1", keep="a").kept == {"a": ["-9"]}
     assert predicted(model, [[1, 7]], missing_in="b:7") == predicted(model, [[1, None]])
 
 

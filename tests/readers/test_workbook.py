@@ -13,6 +13,7 @@ from oddsmith.readers.formats import open_table
 from oddsmith.schemas.options import ReadOptions
 from tests.acceptance.test_misreads import FIT, X, Y, fit, refusal, zipped
 from tests.local import evaluated, predicted, predicted_csv, trained
+from tests.parts import trained_on
 
 ROWS = [["y", "x"], *map(list, zip(Y, X, strict=True))]
 
@@ -32,7 +33,10 @@ def xls(rows):
     sheet = (book := xlwt.Workbook()).add_sheet("Data")
     for line, row in enumerate(rows):
         for column, cell in enumerate(row):
-            sheet.write(line, column, cell)
+            if str(cell).startswith("#"):
+                sheet.row(line).set_cell_error(column, cell)
+            else:
+                sheet.write(line, column, cell)
     book.save(file := io.BytesIO())
     return file.getvalue()
 
@@ -109,6 +113,7 @@ def test_error_cells_are_treated_as_in_text():
     assert trained(xlsx(Data=[*ROWS, [1, "#N/A"]])).info().columns[0].missing == 1
     error = refusal(trained, xlsx(Data=[*MOVED, [None, None, 1, "#DIV/0!"]]))
     assert error.detail.startswith("Row 12 of the sheet 'Data' has '#DIV/0!'")
+    assert "'#DIV/0!'" in refusal(trained, xls([*ROWS, [1, "#DIV/0!"]])).detail
     cell = b'<table:table-cell office:value-type="string" office:string-value="#REF!"'
     old = ods([*ROWS, [1, "#REF!"]])
     with zipfile.ZipFile(io.BytesIO(old)) as archive:
@@ -144,3 +149,16 @@ def test_the_limit_counts_unpacked_bytes(book, tmp_path):
 )
 def test_a_damaged_workbook_is_refused(book):
     assert "damaged" in refusal(trained, book).detail
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "jsonl", "zip"])
+def test_the_parts_of_a_source_may_be_workbooks_json_lines_or_archives(tmp_path, kind):
+    for at, rows in enumerate([ROWS[1:5], ROWS[5:]]):
+        frame = pd.DataFrame(rows, columns=ROWS[0])
+        content = {
+            "xlsx": xlsx(Data=[ROWS[0], *rows]),
+            "jsonl": frame.to_json(orient="records", lines=True).encode(),
+            "zip": zipped({"a.csv": frame.to_csv(index=False)}),
+        }
+        (tmp_path / f"{at}.{kind}").write_bytes(content[kind])
+    assert fit(trained_on(f"{tmp_path}/*.{kind}", l2=0)) == pytest.approx(FIT)

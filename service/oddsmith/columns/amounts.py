@@ -9,6 +9,7 @@ from oddsmith.columns.roles import Roles
 from oddsmith.columns.survey import Survey
 from oddsmith.errors import InvalidError, quote
 from oddsmith.readers.cell_rules import ruled_chunks
+from oddsmith.readers.parts import PartsTable
 from oddsmith.readers.units import AmbiguousUnitError, Amount, Unit, find_unit
 from oddsmith.schemas.options import TrainOptions
 
@@ -30,7 +31,8 @@ def find_units(survey: Survey, roles: Roles, options: TrainOptions) -> Iterator[
             if not (options.features == "auto" or column in asked or _is_varied(cells)):
                 continue
         elif all(map(Amount.of, spoilt[column])):
-            first = next(ruled_chunks(survey.table, rules, [], [column]))
+            table = survey.table.parts[0] if isinstance(survey.table, PartsTable) else survey.table
+            first = next(ruled_chunks(table, rules, [], [column]))
             cells = Counter(spoilt[column]) + spellings(first.strings[0])
         else:
             continue

@@ -89,8 +89,10 @@ class Scorer:
             all_numbers = range(match.numbers.stop)
         inputs = len(match.strings)
         read = self._rules, all_numbers, [*match.strings, *strings, *passed_over]
-        table = self._table
-        chunks = labelled_chunks(table, *read) if self._is_labelled else ruled_chunks(table, *read)
+        if self._is_labelled:
+            chunks = labelled_chunks(self._table, *read)
+        else:
+            chunks = ruled_chunks(self._table, *read, range(inputs, inputs + len(strings)))
         for chunk in chunks:
             if chunk.strays:
                 strays = min(chunk.strays, key=lambda strays: strays.first_row)

@@ -1,6 +1,6 @@
 """Rules for one column's cells, which hold for every format: its unit and its missing values."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,23 +35,26 @@ Rules = Mapping[int, CellRule]
 
 
 def ruled_chunks(
-    table: Table | Part, rules: Rules, numbers: Sequence[int], strings: Sequence[int]
+    table: Table | Part,
+    rules: Rules,
+    numbers: Sequence[int],
+    strings: Sequence[int],
+    as_written: Container[int] = (),
 ) -> Iterator[Chunk]:
-    """Read as `Table.chunks` does, but take each number that has a rule from its text."""
-    return _ruled(table, rules, numbers, strings) if rules else table.chunks(numbers, strings)
-
-
-def _ruled(
-    table: Table | Part, rules: Rules, numbers: Sequence[int], strings: Sequence[int]
-) -> Iterator[Chunk]:
+    """Read as `Table.chunks` does, but by the rules, except at some positions of `strings`."""
+    if not rules:
+        yield from table.chunks(numbers, strings)
+        return
     numerals = (table.table if isinstance(table, Part) else table).numerals
     ruled = {at: column for at, column in enumerate(numbers) if column in rules}
     plain = [at for at in range(len(numbers)) if at not in ruled]
     wanted = [*strings, *ruled.values()]
     for chunk in table.chunks([numbers[at] for at in plain], wanted):
         texts = [
-            rules[column].blanked(cells, numerals) if column in rules else cells
-            for column, cells in zip(wanted, chunk.strings, strict=True)
+            rules[column].blanked(cells, numerals)
+            if column in rules and at not in as_written
+            else cells
+            for at, (column, cells) in enumerate(zip(wanted, chunk.strings, strict=True))
         ]
         values, strays = np.empty((chunk.rows, len(numbers))), [*chunk.strays]
         values[:, plain] = np.asarray(chunk.numbers)

@@ -1,6 +1,7 @@
 """Refuses labelled rows that sum up or average the others, which would pass for data."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -17,7 +18,7 @@ _ROUNDING = 1e-4
 _FEWEST_TERMS = 4
 """A sum of fewer values of like size, as in 1, 1, 2, may be chance."""
 _NAMES = "total", "average", "avg", "mean", "sum"
-_SUMMARY = re.compile(rf"(?i)\b(?:sub)?(?:{'|'.join(_NAMES)})s?\b")
+_SUMMARY = re.compile(rf"(?i)\b(?:sub)?({'|'.join(_NAMES)})s?\b")
 _LONGEST_NAME = 40
 
 
@@ -68,7 +69,14 @@ class _Watch:
     @np.errstate(all="ignore")
     def refuse(self, table: Table | Part, last: Chunk) -> None:
         row = np.asarray(last.numbers)[-1]
-        found = [(at, caption) for caption, at in self._first.items() if at is not None]
+        # Among many names with the same word, as of products, a few will match by chance.
+        votes: Counter[str] = Counter()
+        words = {caption: _SUMMARY.findall(caption.lower())[0] for caption in self._first}
+        for caption, at in self._first.items():
+            votes[words[caption]] += -1 if at is None else 1
+        found = [
+            (at, c) for c, at in self._first.items() if at is not None and votes[words[c]] >= 0
+        ]
         if found:
             location, line = table.where(min(found)[0])
             fault = f"{location}, {quote(min(found)[1])}, holds the sums or means of rows above it"
@@ -87,7 +95,7 @@ class _Watch:
             text = "\n".join(cells.levels).lower()
             for code, cell in enumerate(cells.levels) if any(n in text for n in _NAMES) else ():
                 is_open = len(cell) <= _LONGEST_NAME and self._first.get(cell, 0) is not None
-                if is_open and _SUMMARY.search(cell):
+                if is_open and _SUMMARY.search(cell.lower()):
                     found |= dict.fromkeys(np.flatnonzero(cells.codes == code).tolist(), cell)
         return found
 

@@ -12,6 +12,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+import xlrd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from oddsmith.errors import InvalidError, quote, quote_some
@@ -46,10 +47,11 @@ class SheetTable(TextTable):
 
 
 def open_file(file: Packed, options: ReadOptions, known: Known | None) -> SheetTable:
-    with _reading(), CalamineWorkbook.from_filelike(_content(file)) as book:
+    with _reading(), CalamineWorkbook.from_filelike(content := _content(file)) as book:
         sheet = _chosen(book, options.sheet)
         file.require_room(_CELL_BYTES * sheet.height * sheet.width)
-        source = TextSource(partial(io.BytesIO, _as_text(sheet, file)))
+        errors = {} if file.head.startswith(b"PK") else _xls_errors(content, sheet.name)
+        source = TextSource(partial(io.BytesIO, _as_text(sheet, errors, file)))
     settled = {"delimiter": "\t", "quote": "double", "decimal": "."}
     try:
         table = open_text(source, options.model_copy(update=settled), known)
@@ -133,10 +135,29 @@ def _chosen(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
     return tables[0]
 
 
-def _as_text(sheet: CalamineSheet, file: Packed) -> bytes:
+def _xls_errors(content: io.BytesIO, name: str) -> dict[tuple[int, int], str]:
+    """Find the error cells of an `.xls` sheet, which only this slower reader tells from blanks."""
+    try:
+        book = xlrd.open_workbook(
+            file_contents=content.getvalue(), logfile=io.StringIO(), on_demand=True
+        )
+        sheet = book.sheet_by_name(name)
+    except Exception as error:  # It has no one kind for a damaged file.
+        raise CalamineError from error
+    return {
+        (row, column): xlrd.error_text_from_code.get(sheet.cell_value(row, column), "#VALUE!")
+        for row in range(sheet.nrows)
+        for column, kind in enumerate(sheet.row_types(row))
+        if kind == xlrd.XL_CELL_ERROR
+    }
+
+
+def _as_text(sheet: CalamineSheet, errors: dict[tuple[int, int], str], file: Packed) -> bytes:
     if sheet.start is None:
         raise no_rows(f"The sheet {quote(sheet.name)} is empty.")
     rows = sheet.to_python()
+    for (line, column), error in errors.items():
+        rows[line - sheet.start[0]][column - sheet.start[1]] = error
     # A title in the corner may stand beside an empty margin.
     later = [row for row in rows if sum(cell != "" for cell in row) > 1] or rows
     margin = next((at for at in range(sheet.width) if any(row[at] != "" for row in later)), 0)
