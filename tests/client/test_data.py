@@ -210,6 +210,7 @@ def test_rows_past_the_json_limit_go_in_batches(guarded):
         api.predict(model, [*X.tolist(), [1]])
     close(predicted)
     assert len(predicted.explanations) == 80
+    assert api.predict(model, X.tolist(), keep="x1").kept == {"x1": X[:, 0].tolist()}
     assert "of the data" in caught.value.__notes__[0]
 
 

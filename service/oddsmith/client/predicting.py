@@ -107,7 +107,7 @@ class RemoteScorer:
             except RefusedError as error:
                 if error.code != "too_many_rows":
                     raise
-                if self._options.get("explain"):
+                if self._options.get("explain") or self._options.get("keep"):
                     error.add_note(
                         "`predict_csv` does that, and `oddsmith predict` without --json."
                     )

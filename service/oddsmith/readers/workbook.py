@@ -70,7 +70,7 @@ def open_file(file: Packed, options: ReadOptions, known: Known | None) -> SheetT
 def _reading() -> Iterator[None]:
     try:
         yield
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
         detail = (
             "The upload is a damaged or locked Excel workbook, or another Office file. Save it "
             "again as .xlsx or CSV, with no password."
