@@ -241,6 +241,7 @@ IDS = "y,customer_id,x / " + " / ".join(f"{at % 2},{at % 450},{at % 7}" for at i
         (f"Q1,Q2 / Did you buy?,Which colour? / {WORDS}", {"header": True}, "lone_class", "Line 2"),
         (f"y,colour / {WORDS} / (6 rows),", {}, "lone_class", "Line 8"),
         ('y,p / 0,"1,2" / 0,1 / 1,"2,3" / 0,2 / 1,"1,3"', {}, "looks_like_lists", "`decimal`"),
+        ("y;a / 0;25.500 / 1;900 / 0;3.000", {}, "looks_like_thousands", "`decimal`"),
         ("y,c / 0,042 / 1,0042 / 0,42", {"categorical": "c"}, "merged_levels", "`verbatim`"),
         (
             base("{},1500.25").replace("y,x", "y,x,w"),

@@ -82,9 +82,10 @@ def open_text(source: TextSource, options: ReadOptions, known: Known | None = No
         encoding=source.encoding,
         skipped_lines=(header or page.records[top]).line - 1,
     )
-    guessed_commas = numerals.decimal == "," and not options.decimal
+    is_open = not options.decimal and (numerals.decimal == "," or page.delimiter == ";")
+    guessed = numerals.decimal if is_open and not numerals.thousands else None
     title = None if header else _spaced_title(page, top)
-    doubts = partial(first_doubts, sample, guessed_commas, title)
+    doubts = partial(first_doubts, sample, guessed, title)
     return TextTable(body, reading, width, numerals, names, _text_columns(sample), doubts)
 
 

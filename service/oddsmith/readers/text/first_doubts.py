@@ -1,18 +1,19 @@
 """What the first rows of a text file show that their numbers, once read, no longer do."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from oddsmith.errors import quote
 from oddsmith.readers.table import Doubt
 from oddsmith.readers.text.head import Sample
 from oddsmith.readers.text.splitting import TextRecord
 
-_CHOICES = re.compile(r"([1-9]\d?)(?:,([1-9]\d?))?")
 
+def first_doubts(sample: Sample, guessed: str | None, title: TextRecord | None) -> Iterator[Doubt]:
+    """Find a title that may be a header, codes with leading zeros, and misread marks.
 
-def first_doubts(sample: Sample, guessed_commas: bool, title: TextRecord | None) -> Iterator[Doubt]:
-    """Find codes with leading zeros and, if commas were taken for decimals, lists of choices."""
+    `guessed` is the decimal mark, where it was not given and the file could have the other.
+    """
     if title:
         message = (
             f"Line {title.line:,} is skipped as a title. If it is the header, put two spaces "
@@ -20,23 +21,36 @@ def first_doubts(sample: Sample, guessed_commas: bool, title: TextRecord | None)
         )
         yield Doubt("skipped_title", None, message)
     text = "\n" + "\n".join(map("\n".join, sample.rows))
-    if not (guessed_commas or re.search(r"\n0\d\d+(?!\S)", text)):
+    if not (guessed or re.search(r"\n0\d\d+(?!\S)", text)):
         return
-    lists, has_decimals = [], False
+    marked = {}
     for column in sorted(sample.numeric):
         cells = sample.values(column)
-        padded = (cell for cell in cells if re.fullmatch(r"0\d\d+", cell))
-        if code := next(padded, None):
+        if code := next((cell for cell in cells if re.fullmatch(r"0\d\d+", cell)), None):
             yield Doubt("looks_like_codes", column, f"{{column}} has leading zeros, as in {code}")
-        if marked := [cell for cell in cells if "," in cell]:
-            found = [*map(_CHOICES.fullmatch, cells)]
-            if all(each and int(each[1]) < int(each[2] or 100) <= 100 for each in found):
-                lists.append((column, marked[0]))
-            else:
-                has_decimals = True
-    for column, cell in lists if guessed_commas and not has_decimals else ():
-        message = (
-            f"{{column}} has cells such as {quote(cell)}, read as decimals. If they are, set "
-            "`decimal` to a comma; if they list choices, name it in `categorical`."
-        )
-        yield Doubt("looks_like_lists", column, message)
+        if guessed and (found := [cell for cell in cells if guessed in cell]):
+            marked[column] = found
+    code, could_be, cure = _OTHER_READINGS[guessed or "."]
+    if all(could_be(cell) for cells in marked.values() for cell in cells):
+        for column, cells in marked.items():
+            message = f"{{column}} has cells such as {quote(cells[0])}, read as decimals. {cure}."
+            yield Doubt(code, column, message)
+
+
+def _could_list_choices(cell: str) -> bool:
+    found = re.fullmatch(r"([1-9]\d?),([1-9]\d?)", cell)
+    return bool(found and int(found[1]) < int(found[2]))
+
+
+_OTHER_READINGS: dict[str, tuple[str, Callable[[str], object], str]] = {
+    ",": (
+        "looks_like_lists",
+        _could_list_choices,
+        "If they are, set `decimal` to a comma; if they list choices, name it in `categorical`",
+    ),
+    ".": (
+        "looks_like_thousands",
+        re.compile(r"-?[1-9]\d{0,2}\.\d{3}").fullmatch,
+        "If they are, set `decimal` to a point; if it stands before thousands, to a comma",
+    ),
+}
