@@ -111,9 +111,10 @@ def test_a_missing_date_is_filled_with_a_warning(model):
 
 
 def test_a_plain_model_names_the_options_that_would_use_dates_and_text():
-    joined, note = trained(csv(customers(200))).record.warnings[-2:]
-    assert (joined.column, "`dates`" in joined.message) == ("joined", True)
-    assert (note.column, "`text`" in note.message) == ("note", True)
+    found = trained(csv(customers(200))).record.warnings
+    left_out = {each.column: each.message for each in found if each.code == "identifier_column"}
+    assert "`dates`" in left_out["joined"]
+    assert "`text`" in left_out["note"]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -94,10 +94,14 @@ class Packed:
     @cached_property
     def codec(self) -> Codec | None:
         with self.raw() as file:
-            if (codec := codec_of(file.read(HEAD_BYTES))) is _ZIP:
-                with _unpacking(_ZIP), zipfile.ZipFile(file) as archive:
+            if (codec := codec_of(file.read(HEAD_BYTES))) is not _ZIP:
+                return codec
+            try:
+                with zipfile.ZipFile(file) as archive:
                     return None if any(map(_OWN_FORMAT.fullmatch, archive.namelist())) else codec
-        return codec
+            except _FAULTS:
+                detail = "The upload is a damaged workbook or ZIP archive. Save and send it again."
+                raise InvalidError("unsupported_format", detail) from None
 
     @cached_property
     def head(self) -> bytes:
