@@ -39,6 +39,11 @@ def pytest_collection():
         gc.enable()
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of ids: an archive holds the time, and all processes must agree on them."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """By the container's share of the cores. Each process has a service, so memory sets a cap."""
