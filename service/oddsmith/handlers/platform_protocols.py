@@ -105,12 +105,18 @@ def read_call(call: Call, body: memoryview) -> PredictRequest:
         else:
             keys = rows.model_extra or {}
             more = keys["parameters"] if isinstance(keys.get("parameters"), dict) else {}
-            return _CallRequest(json_data(_options(call, keys, more), rows.instances), False, call)
+            if not any(map(_is_tensor, rows.instances[:1])):
+                data = json_data(_options(call, keys, more), rows.instances)
+                return _CallRequest(data, False, call)
     message = read_request(text, call.json_length is not None)
     options = _options(call, message.parameters or {})
     tensors = read_tensors(message.inputs, body[length:])
     size = max(map(len, tensors.values()))  # A vector may be a row or a column.
     return _CallRequest(Data(options, partial(tensor_table, tensors), size), False, call, message)
+
+
+def _is_tensor(row: object) -> bool:
+    return isinstance(row, dict) and "datatype" in row and isinstance(row.get("shape"), list)
 
 
 def require_version(name: str, version: str | None, model: FittedModel) -> None:
